@@ -1,0 +1,23 @@
+const KiB = 1024
+const MiB = 1024 * KiB
+
+/** Every size past which input is refused. docs/formats.md explains them to users. */
+export const LIMITS = {
+  keyBytes: KiB,
+  valueBytes: 16 * MiB,
+  metadataBytes: 16 * KiB,
+  nameBytes: 255,
+  /** What a PDS accepts, and so what checked writes accept. */
+  recordBytes: 1_000_000,
+  /** Half a value, so that history can hold a replaced record along with its neighbours. */
+  blockBytes: 8 * MiB,
+  nesting: 128,
+  mstDepth: 64,
+  mstWidth: 4096,
+  fileBytes: 2047 * MiB,
+  /** One JSON value becomes one string, and V8's longest is just under 512 MiB. */
+  jsonBytes: 500 * MiB,
+} as const
+
+/** How much a page of entries holds. It ends at whichever comes first. */
+export const PAGE = { entries: 1000, bytes: 4 * MiB } as const
