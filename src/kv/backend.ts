@@ -1,0 +1,134 @@
+import { hasCode, RepobaseError } from '../errors.js'
+import { PAGE } from '../limits.js'
+import type { Driver, EvictionListener } from './driver.js'
+import { ReadTransaction, WriteTransaction } from './transaction.js'
+
+export interface BackendOptions {
+  readOnly?: boolean
+  /** Milliseconds between sweeps; 0 turns the sweeper off. */
+  sweepInterval?: number
+  onEvict?: EvictionListener
+}
+
+type Work<T> = (transaction: WriteTransaction) => Promise<T>
+
+interface Batch {
+  steps: Work<void>[]
+  committed: Promise<void>
+}
+
+/** What the namespaces of one open store share: the driver, the sweeper and the commits. */
+export class Backend {
+  readonly #driver: Driver
+  readonly #options: BackendOptions
+  readonly #sweeper: NodeJS.Timeout | undefined
+  readonly #batches = new Map<string, Batch>()
+  readonly #running = new Set<Promise<unknown>>()
+  #closed: Promise<void> | undefined
+
+  constructor(driver: Driver, options: BackendOptions) {
+    this.#driver = driver
+    this.#options = options
+    const interval = options.sweepInterval ?? driver.sweepInterval
+    if (!options.readOnly && interval > 0) {
+      // A failed sweep loses nothing: expired keys are already absent, and the next one tries again.
+      this.#sweeper = setInterval(
+        () => void this.sweep().catch(() => undefined),
+        Math.min(interval, 2 ** 31 - 1),
+      ).unref()
+    }
+  }
+
+  get driver(): Driver {
+    if (this.#closed) throw new RepobaseError('usage', 'the store is closed')
+    return this.#driver
+  }
+
+  get writableDriver(): Driver {
+    if (this.#options.readOnly) throw new RepobaseError('usage', 'the store is open for reading only')
+    return this.driver
+  }
+
+  async read<T>(namespace: string, work: (transaction: ReadTransaction) => Promise<T>): Promise<T> {
+    return this.#track(
+      this.driver.read(namespace, (view) => lend(view, (borrow) => work(new ReadTransaction(borrow)))),
+    )
+  }
+
+  async write<T>(namespace: string, work: Work<T>): Promise<T> {
+    // Single writes that come after this transaction must not join a batch that runs before it.
+    this.#batches.delete(namespace)
+    return this.#track(
+      this.writableDriver.write(namespace, (writer) =>
+        lend(writer, (borrow) => work(new WriteTransaction(borrow))),
+      ),
+    )
+  }
+
+  /** Runs one put or delete in a commit shared with those waiting beside it. It may fail alone. */
+  async writeInBatch<T>(namespace: string, work: Work<T>): Promise<T> {
+    const batch = this.#batches.get(namespace) ?? this.#openBatch(namespace)
+    let outcome!: Promise<T>
+    batch.steps.push(async (transaction) => {
+      outcome = work(transaction)
+      await outcome.catch((error: unknown) => {
+        if (!hasCode(error, 'conflict', 'invalid_input', 'limit')) throw error
+      })
+    })
+    await batch.committed
+    return outcome
+  }
+
+  #openBatch(namespace: string): Batch {
+    const steps: Work<void>[] = []
+    const seal = (): void => {
+      if (this.#batches.get(namespace)?.steps === steps) this.#batches.delete(namespace)
+    }
+    const committed = this.write(namespace, async (transaction) => {
+      // Requests that arrived during the last commit are read in this turn of the event loop.
+      await new Promise(setImmediate)
+      seal()
+      for (const step of steps) await step(transaction)
+    }).finally(seal)
+    const batch = { steps, committed }
+    this.#batches.set(namespace, batch)
+    return batch
+  }
+
+  async sweep(limit = Infinity): Promise<number> {
+    let removed = 0
+    do {
+      const size = Math.min(limit - removed, PAGE.entries)
+      const namespaces = await this.#track(this.writableDriver.sweep(size))
+      for (const namespace of namespaces) this.#options.onEvict?.(namespace, 'ttl')
+      removed += namespaces.length
+      if (namespaces.length < size) break
+      await new Promise(setImmediate)
+    } while (removed < limit && !this.#closed)
+    return removed
+  }
+
+  /** Lets the transactions under way finish. */
+  close(): Promise<void> {
+    clearInterval(this.#sweeper)
+    return (this.#closed ??= Promise.allSettled(this.#running).then(() => this.#driver.close()))
+  }
+
+  #track<T>(running: Promise<T>): Promise<T> {
+    this.#running.add(running)
+    return running.finally(() => this.#running.delete(running))
+  }
+}
+
+/** Lends a driver's view for as long as `work` runs. Later, its connection serves someone else. */
+async function lend<V, T>(view: V, work: (borrow: () => V) => Promise<T>): Promise<T> {
+  let over = false
+  try {
+    return await work(() => {
+      if (over) throw new RepobaseError('usage', 'the transaction is over; await every call inside it')
+      return view
+    })
+  } finally {
+    over = true
+  }
+}

@@ -1,0 +1,67 @@
+import type { Span } from '../key-order.js'
+import type { Entry, Size, Write } from './types.js'
+
+export interface Selection extends Span {
+  /** Only entries of this content type. */
+  contentType?: string
+}
+
+export interface PageRequest extends Selection {
+  reverse: boolean
+  limit: number
+}
+
+/** The live entries of one namespace. Arguments arrive checked. */
+export interface View {
+  /** `keys` are distinct and in order, and so is the result. */
+  get(keys: readonly string[]): Promise<Entry[]>
+  /** May stop short of the limit when values are large, but is empty only when nothing is left. */
+  page(request: PageRequest): Promise<Entry[]>
+  measure(selection: Selection): Promise<Size>
+}
+
+/** A view that stands still, in content and in time. */
+export interface Frozen extends View {
+  readonly now: number
+  /** Faults in the storage itself. */
+  check?(): Promise<string[]>
+}
+
+export interface Writer extends Frozen {
+  /** Keys are distinct. They get consecutive versions, of which the first is returned. */
+  put(writes: readonly Write[]): Promise<number>
+  remove(keys: readonly string[]): Promise<void>
+  /** Removes every entry and keeps the version counter. */
+  clear(): Promise<void>
+}
+
+export interface Driver {
+  /** Milliseconds between sweeps, unless the caller chooses. */
+  readonly sweepInterval: number
+  view(namespace: string): View
+  read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T>
+  /** All or nothing, and durable when it resolves. */
+  write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T>
+  /** In order. May include namespaces that hold nothing now. */
+  namespaces(): Promise<string[]>
+  /** Removes up to `limit` expired entries and returns the namespace of each. */
+  sweep(limit: number): Promise<string[]>
+  close(): Promise<void>
+  /** Gives free space back, leaving no trace of what it held. */
+  shrink?(): Promise<void>
+  /** Whether live keys may be dropped to make room. */
+  evicts?(namespace: string): boolean
+}
+
+export type EvictionListener = (namespace: string, cause: 'ttl' | 'capacity') => void
+
+/** Writes and sweeps of one driver wait here for their turn. */
+export class Turns {
+  #last: Promise<unknown> = Promise.resolve()
+
+  take<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(work)
+    this.#last = result.catch(() => undefined)
+    return result
+  }
+}

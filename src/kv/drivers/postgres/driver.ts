@@ -1,0 +1,97 @@
+import { type Clock, MINUTE } from '../../../time.js'
+import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
+import type { OpenOptions } from '../../open.js'
+import { migrate } from './migrations.js'
+import { Pool, type Query } from './pool.js'
+import { NOW, Table } from './table.js'
+
+export async function openPostgres(url: string, options: OpenOptions): Promise<Driver> {
+  const pool = new Pool(url, options.maxConnections)
+  try {
+    await migrate(pool, options.create ?? false)
+    return new PostgresDriver(pool, options.clock)
+  } catch (error) {
+    await pool.close()
+    throw error
+  }
+}
+
+class PostgresDriver implements Driver {
+  readonly sweepInterval = 5 * MINUTE
+  readonly #pool: Pool
+  readonly #clock: Clock | undefined
+  /** Writers of a namespace wait here, where they hold no connection. */
+  readonly #turns = new Map<string, Turns>()
+
+  constructor(pool: Pool, clock: Clock | undefined) {
+    this.#pool = pool
+    this.#clock = clock
+  }
+
+  view(namespace: string): View {
+    const { get, measure } = new Table(this.#pool.query, namespace, this.#clock?.())
+    return { get, measure, page: (request) => this.read(namespace, (view) => view.page(request)) }
+  }
+
+  read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
+    return this.#pool.transact('ISOLATION LEVEL REPEATABLE READ READ ONLY', async (query) => {
+      const { now } = await this.#begin(query, namespace)
+      const { get, page, measure } = new Table(query, namespace, now)
+      return work({ now, get, page, measure })
+    })
+  }
+
+  write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
+    const turns = this.#turns.get(namespace) ?? new Turns()
+    this.#turns.set(namespace, turns)
+    return turns.take(() =>
+      this.#pool.transact('ISOLATION LEVEL READ COMMITTED', async (query) => {
+        // The counter's row is the namespace's lock, so versions rise in the order of commits.
+        await query(
+          'INSERT INTO kv_namespaces VALUES ($1, 0) ON CONFLICT (name) DO UPDATE SET version = 0 WHERE false',
+          namespace,
+        )
+        const { now, version } = await this.#begin(query, namespace)
+        const table = new Table(query, namespace, now)
+        let last = version
+        const put: Writer['put'] = async (writes) => {
+          const first = last + 1
+          last += writes.length
+          await table.put(writes, first)
+          return first
+        }
+        const { get, page, measure, remove, clear } = table
+        const result = await work({ now, get, page, measure, put, remove, clear })
+        if (last > version)
+          await query('UPDATE kv_namespaces SET version = $2 WHERE name = $1', namespace, last)
+        return result
+      }),
+    )
+  }
+
+  async namespaces(): Promise<string[]> {
+    return (await this.#pool.query<[string]>('SELECT name FROM kv_namespaces ORDER BY name')).flat()
+  }
+
+  async sweep(limit: number): Promise<string[]> {
+    const sql = `DELETE FROM kv_items WHERE ctid = ANY(ARRAY(
+      SELECT ctid FROM kv_items WHERE expires_at <= ${NOW} LIMIT $1 FOR UPDATE SKIP LOCKED)) RETURNING namespace`
+    return (await this.#pool.query<[string]>(sql, limit, this.#clock?.())).flat()
+  }
+
+  async shrink(): Promise<void> {
+    await this.#pool.query('VACUUM FULL kv_items')
+  }
+
+  close(): Promise<void> {
+    return this.#pool.close()
+  }
+
+  async #begin(query: Query, namespace: string): Promise<{ now: number; version: number }> {
+    // Statistics lag behind a large import, and the planner would then sort the table for each page.
+    const sql = `SELECT ${NOW}, (SELECT version FROM kv_namespaces WHERE name = $1),
+      set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
+    const [[now, version]] = await query<number[]>(sql, namespace, this.#clock?.())
+    return { now, version }
+  }
+}

@@ -1,0 +1,75 @@
+import pg from 'pg'
+import { messageOf, RepobaseError } from '../../../errors.js'
+import { SECOND } from '../../../time.js'
+
+/** Runs one statement. Rows come as arrays, with `bigint` columns as numbers. */
+export type Query = <Row = unknown[]>(sql: string, ...values: unknown[]) => Promise<Row[]>
+
+/** Connections to one database. Every failure becomes an `io` error that does not hold the password. */
+export class Pool {
+  /** Host and database, for messages. */
+  readonly name: string
+  readonly #pool: pg.Pool
+
+  constructor(url: string, max = 10) {
+    const [, host] = /^[^/]*\/\/(?:[^?]*@)?([^?#@]*)(\?|$)/.exec(url) ?? []
+    // A password with an unescaped "/", "?" or "#" would be taken, and then shown, as part of the address.
+    if (host === undefined || /^[^/]*\/\/[^@]*[/?#][^@=]*@/.test(url)) {
+      throw new RepobaseError(
+        'usage',
+        'the postgres:// URL is not valid; percent-encode the password, or set PGPASSWORD',
+      )
+    }
+    this.name = `postgres://${host}`
+    const types = new pg.TypeOverrides()
+    types.setTypeParser(pg.types.builtins.INT8, Number)
+    this.#pool = new pg.Pool({
+      connectionString: url,
+      max,
+      types,
+      keepAlive: true,
+      allowExitOnIdle: true,
+      connectionTimeoutMillis: 30 * SECOND,
+      application_name: 'repobase',
+    })
+    // A lost connection fails the next query on it; unheard, the event would end the process.
+    this.#pool.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined))
+  }
+
+  readonly query: Query = (sql, ...values) => this.#run(this.#pool, sql, values)
+
+  async transact<T>(mode: string, work: (query: Query) => Promise<T>): Promise<T> {
+    const client = await this.#explain(() => this.#pool.connect())
+    const query: Query = (sql, ...values) => this.#run(client, sql, values)
+    let broken = false
+    try {
+      await query(`BEGIN ${mode}`)
+      const result = await work(query)
+      const { command } = await this.#explain(() => client.query('COMMIT'))
+      // Postgres answers the COMMIT of a transaction that has failed with a quiet ROLLBACK.
+      if (command !== 'COMMIT') throw new RepobaseError('io', `${this.name}: the transaction was rolled back`)
+      return result
+    } catch (error) {
+      await query('ROLLBACK').catch(() => (broken = true))
+      throw error
+    } finally {
+      client.release(broken)
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#pool.end()
+  }
+
+  async #run<Row>(client: pg.Pool | pg.PoolClient, text: string, values: unknown[]): Promise<Row[]> {
+    return (await this.#explain(() => client.query({ text, values, rowMode: 'array' }))).rows as Row[]
+  }
+
+  async #explain<T>(call: () => Promise<T>): Promise<T> {
+    try {
+      return await call()
+    } catch (error) {
+      throw new RepobaseError('io', `${this.name}: ${messageOf(error)}`)
+    }
+  }
+}

@@ -1,0 +1,95 @@
+import { PAGE } from '../../../limits.js'
+import type { PageRequest, Selection, View } from '../../driver.js'
+import type { Entry, Size, Write } from '../../types.js'
+import { decodeMetadata, encodeMetadata } from '../metadata.js'
+import type { Query } from './pool.js'
+
+/** The database's clock, unless a time is given as `$2`. */
+export const NOW = 'coalesce($2::bigint, (extract(epoch FROM statement_timestamp()) * 1000)::bigint)'
+
+const LIVE = `namespace = $1 AND (expires_at IS NULL OR expires_at > ${NOW})`
+const SELECTED = `${LIVE} AND key >= $3 AND ($4::text IS NULL OR key < $4) AND ($5::text IS NULL OR content_type = $5)`
+const COLUMNS = 'key, value, content_type, metadata, expires_at, version, created_at, updated_at'
+type Row = [string, Buffer, string, string, number | null, number, number, number]
+
+// The values travel as one binary parameter: an array of them would be sent as hex.
+const UPSERT = `
+  INSERT INTO kv_items AS old (namespace, ${COLUMNS})
+  SELECT $1, key, substring($3::bytea FROM start FOR size), content_type, metadata, expires_at, $4 + n - 1, $2, $2
+  FROM unnest($5::text[], $6::integer[], $7::integer[], $8::text[], $9::text[], $10::bigint[])
+    WITH ORDINALITY AS page (key, start, size, content_type, metadata, expires_at, n)
+  ON CONFLICT (namespace, key) DO UPDATE SET
+    created_at = CASE WHEN old.expires_at <= excluded.updated_at THEN excluded.created_at ELSE old.created_at END,
+    version = excluded.version, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
+    content_type = excluded.content_type, metadata = excluded.metadata, value = excluded.value`
+
+/** The entries of one namespace, at the time `now` or, without one, by the database's clock. */
+export class Table implements View {
+  readonly #query: Query
+  readonly #name: string
+  readonly #now: number | undefined
+
+  constructor(query: Query, name: string, now: number | undefined) {
+    this.#query = query
+    this.#name = name
+    this.#now = now
+  }
+
+  readonly get = (keys: readonly string[]): Promise<Entry[]> =>
+    this.#entries(`SELECT ${COLUMNS} FROM kv_items WHERE ${LIVE} AND key = ANY($3) ORDER BY key`, keys)
+
+  readonly page = ({ from, to, contentType, reverse, limit }: PageRequest): Promise<Entry[]> => {
+    const order = `ORDER BY key ${reverse ? 'DESC' : 'ASC'}`
+    const sql = `
+      SELECT ${COLUMNS} FROM (
+        SELECT *, sum(length(value)) OVER (${order} ROWS UNBOUNDED PRECEDING) - length(value) AS bytes_before
+        FROM (SELECT * FROM kv_items WHERE ${SELECTED} ${order} LIMIT $6) AS candidates
+      ) AS page WHERE bytes_before < ${PAGE.bytes} ${order}`
+    return this.#entries(sql, from, to, contentType, limit)
+  }
+
+  readonly measure = async ({ from, to, contentType }: Selection): Promise<Size> => {
+    const sql = `SELECT count(*), coalesce(sum(length(value)), 0) FROM kv_items WHERE ${SELECTED}`
+    const [[count, bytes]] = await this.#query<number[]>(sql, this.#name, this.#now, from, to, contentType)
+    return { count, bytes }
+  }
+
+  async put(writes: readonly Write[], firstVersion: number): Promise<void> {
+    let end = 1
+    await this.#query(
+      UPSERT,
+      this.#name,
+      this.#now,
+      Buffer.concat(writes.map((write) => write.value)),
+      firstVersion,
+      writes.map((write) => write.key),
+      writes.map((write) => (end += write.value.length) - write.value.length),
+      writes.map((write) => write.value.length),
+      writes.map((write) => write.contentType),
+      writes.map((write) => encodeMetadata(write.metadata)),
+      writes.map((write) => write.expiresAt),
+    )
+  }
+
+  readonly remove = async (keys: readonly string[]): Promise<void> => {
+    await this.#query('DELETE FROM kv_items WHERE namespace = $1 AND key = ANY($2)', this.#name, keys)
+  }
+
+  readonly clear = async (): Promise<void> => {
+    await this.#query('DELETE FROM kv_items WHERE namespace = $1', this.#name)
+  }
+
+  async #entries(sql: string, ...values: unknown[]): Promise<Entry[]> {
+    const rows = await this.#query<Row>(sql, this.#name, this.#now, ...values)
+    return rows.map(([key, value, contentType, metadata, expiresAt, version, createdAt, updatedAt]) => ({
+      key,
+      value,
+      contentType,
+      metadata: decodeMetadata(metadata),
+      expiresAt,
+      version,
+      createdAt,
+      updatedAt,
+    }))
+  }
+}

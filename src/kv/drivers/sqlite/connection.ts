@@ -1,0 +1,107 @@
+import Database from 'better-sqlite3'
+import { existsSync } from 'node:fs'
+import { messageOf, RepobaseError, systemCode } from '../../../errors.js'
+import { MINUTE, sleep } from '../../../time.js'
+
+const PATIENCE = 5 * MINUTE
+
+/** One connection to a SQLite file. It never blocks on a lock; see `patiently`. */
+export class Connection {
+  readonly db: Database.Database
+  readonly #statements = new Map<string, Database.Statement>()
+
+  private constructor(file: string, options: Database.Options) {
+    // Read once, when the addon loads. `immutable=1` needs it.
+    process.env.SQLITE_USE_URI ??= '1'
+    this.db = new Database(file, { ...options, timeout: 0 })
+  }
+
+  static forWriting(path: string): Connection {
+    // Without FULL, a WAL commit survives a crash but not a power cut.
+    return new Connection(path, {}).#setUp('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON')
+  }
+
+  /** Changes nothing in the file and leaves nothing beside it. */
+  static async forReading(path: string): Promise<Connection> {
+    // A read-only connection cannot remove the WAL file that it makes, and any other would fold
+    // an existing one into the database.
+    const hasWal = existsSync(`${path}-wal`)
+    try {
+      return new Connection(path, { readonly: hasWal, fileMustExist: true }).#setUp('PRAGMA query_only = ON')
+    } catch (error) {
+      if (hasWal || !/^SQLITE_(CANTOPEN|READONLY)/.test(systemCode(error))) throw error
+      // A read-only folder. With no WAL file, the main file is the whole database.
+      const { pathToFileURL } = await import('node:url')
+      return new Connection(`${pathToFileURL(path).href}?immutable=1`, { readonly: true })
+    }
+  }
+
+  #setUp(pragmas: string): this {
+    try {
+      this.db.exec(`${pragmas}; PRAGMA cache_size = -8000; PRAGMA schema_version`)
+      return this
+    } catch (error) {
+      this.db.close()
+      throw error
+    }
+  }
+
+  /** Prepared once. Rows come as arrays. */
+  statement<Row = unknown[]>(sql: string): Database.Statement<unknown[], Row> {
+    let statement = this.#statements.get(sql)
+    if (!statement) {
+      statement = this.db.prepare(sql)
+      this.#statements.set(sql, statement.reader ? statement.raw() : statement)
+    }
+    return statement as Database.Statement<unknown[], Row>
+  }
+
+  run(sql: string, ...parameters: unknown[]): void {
+    this.statement(sql).run(...parameters)
+  }
+
+  rollBack(): void {
+    if (this.db.inTransaction) this.run('ROLLBACK')
+  }
+}
+
+/**
+ * Repeats `attempt` while another connection holds the lock. SQLite's own waiting would block the
+ * event loop, and with it a holder in this process.
+ */
+export async function patiently<T>(path: string, attempt: () => T | Promise<T>): Promise<T> {
+  for (let waited = 0; ;) {
+    try {
+      return await attempt()
+    } catch (error) {
+      if (!systemCode(error).startsWith('SQLITE_BUSY') || waited > PATIENCE) throw explain(path, error)
+      const pause = 1 + Math.random() * Math.min(2 + waited, 20)
+      waited += pause
+      await sleep(pause)
+    }
+  }
+}
+
+const ADVICE: Record<string, string> = {
+  BUSY: 'another process has held it for five minutes',
+  FULL: 'free some space and try again',
+  IOERR: 'check the disk and its free space',
+  READONLY: 'check the permissions of the file and its folder',
+  CANTOPEN: 'check that it is a file, and the permissions of its folder',
+  CORRUPT: 'restore it from a backup',
+}
+
+export function explain(path: string, error: unknown): unknown {
+  const [origin, kind] = systemCode(error).split('_')
+  if (origin !== 'SQLITE') return error
+  if (kind === 'NOTADB') return notAStore(path)
+  const advice = kind in ADVICE ? `; ${ADVICE[kind]}` : ''
+  return new RepobaseError('io', `${path}: ${messageOf(error)}${advice}`, { cause: error })
+}
+
+export function notAStore(path: string): RepobaseError {
+  return new RepobaseError(
+    'not_a_store',
+    `${path} is not a repobase store; to edit a snapshot file, import it into a store first`,
+  )
+}

@@ -1,0 +1,162 @@
+import { resolve } from 'node:path'
+import { RepobaseError } from '../../../errors.js'
+import { type Clock, SECOND, sleep } from '../../../time.js'
+import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
+import type { OpenOptions } from '../../open.js'
+import { Connection, explain, patiently } from './connection.js'
+import { connect } from './schema.js'
+import { Table } from './table.js'
+
+const EXPIRED = 'SELECT rowid FROM entries WHERE expires_at <= ? LIMIT ?'
+
+export async function openSqlite(location: string, options: OpenOptions): Promise<Driver> {
+  const { readOnly = false, create = false, clock = Date.now } = options
+  const path = resolve(location)
+  return new SqliteDriver(path, await connect(path, readOnly, create), readOnly, clock)
+}
+
+/** Each transaction has a connection to itself, so no other call sees its writes or shares its fate. */
+class SqliteDriver implements Driver {
+  readonly sweepInterval = 30 * SECOND
+  readonly #path: string
+  readonly #idle: Connection[]
+  readonly #readOnly: boolean
+  readonly #clock: Clock
+  readonly #turns = new Turns()
+
+  constructor(path: string, first: Connection, readOnly: boolean, clock: Clock) {
+    this.#path = path
+    this.#idle = [first]
+    this.#readOnly = readOnly
+    this.#clock = clock
+  }
+
+  view(namespace: string): View {
+    return {
+      get: (keys) =>
+        keys.length === 1
+          ? this.#once((connection) => new Table(connection, namespace, this.#clock()).get(keys))
+          : this.read(namespace, (view) => view.get(keys)),
+      page: (request) => this.read(namespace, (view) => view.page(request)),
+      measure: (selection) => this.read(namespace, (view) => view.measure(selection)),
+    }
+  }
+
+  read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
+    return this.#transact('DEFERRED', (connection) => work(this.#writer(connection, namespace)))
+  }
+
+  write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
+    return this.#turns.take(() =>
+      this.#transact('IMMEDIATE', (connection) => work(this.#writer(connection, namespace))),
+    )
+  }
+
+  namespaces(): Promise<string[]> {
+    return this.#once((connection) =>
+      connection.statement<[string]>('SELECT name FROM namespaces ORDER BY name').all().flat(),
+    )
+  }
+
+  async sweep(limit: number): Promise<string[]> {
+    // Looking first spares the write lock when nothing has expired, which is most of the time.
+    if (!(await this.#once((connection) => connection.statement(EXPIRED).get(this.#clock(), 1)))) return []
+    const sql = `DELETE FROM entries WHERE rowid IN (${EXPIRED})
+      RETURNING (SELECT name FROM namespaces WHERE id = namespace)`
+    return this.#turns.take(() =>
+      this.#transact('IMMEDIATE', async (connection) =>
+        connection.statement<[string]>(sql).all(this.#clock(), limit).flat(),
+      ),
+    )
+  }
+
+  shrink(): Promise<void> {
+    return this.#turns.take(async () => {
+      await this.#once((connection) => connection.db.exec('VACUUM'))
+      // An open reader keeps the old pages alive, which the checkpoint reports without failing.
+      for (let attempt = 0; attempt < 50; attempt++) {
+        const [busy] = await this.#once((connection) =>
+          connection.statement('PRAGMA wal_checkpoint(TRUNCATE)').get()!,
+        )
+        if (!busy) return
+        await sleep(100)
+      }
+      throw new RepobaseError(
+        'io',
+        `${this.#path} is being read by another program, so old content is still in the file; compact again when it has finished`,
+      )
+    })
+  }
+
+  close(): Promise<void> {
+    return this.#turns.take(async () => {
+      for (const connection of this.#idle.splice(0)) connection.db.close()
+    })
+  }
+
+  #open(): Connection | Promise<Connection> {
+    return this.#readOnly ? Connection.forReading(this.#path) : Connection.forWriting(this.#path)
+  }
+
+  #once<T>(call: (connection: Connection) => T): Promise<T> {
+    return patiently(this.#path, async () => {
+      if (this.#idle.length === 0) this.#idle.push(await this.#open())
+      return call(this.#idle[0])
+    })
+  }
+
+  async #transact<T>(
+    mode: 'DEFERRED' | 'IMMEDIATE',
+    work: (connection: Connection) => Promise<T>,
+  ): Promise<T> {
+    const connection = this.#idle.pop() ?? (await patiently(this.#path, () => this.#open()))
+    try {
+      await patiently(this.#path, () => {
+        connection.rollBack()
+        connection.run(`BEGIN ${mode}`)
+        // A deferred transaction takes its view at its first read.
+        if (mode === 'DEFERRED') connection.statement('PRAGMA schema_version').get()
+      })
+      const result = await work(connection)
+      connection.run('COMMIT')
+      return result
+    } catch (error) {
+      connection.rollBack()
+      throw explain(this.#path, error)
+    } finally {
+      this.#idle.push(connection)
+    }
+  }
+
+  #writer(connection: Connection, namespace: string): Writer {
+    const now = this.#clock()
+    const table = new Table(connection, namespace, now)
+    const guard = async <T>(call: () => T): Promise<T> => {
+      // SQLite ends a transaction by itself on a full disk. Carrying on would commit each later write.
+      if (!connection.db.inTransaction)
+        throw new RepobaseError('io', `${this.#path}: the transaction was rolled back`)
+      try {
+        return call()
+      } catch (error) {
+        throw explain(this.#path, error)
+      }
+    }
+    return {
+      now,
+      get: (keys) => guard(() => table.get(keys)),
+      page: (request) => guard(() => table.page(request)),
+      measure: (selection) => guard(() => table.measure(selection)),
+      put: (writes) => guard(() => table.put(writes)),
+      remove: (keys) => guard(() => table.remove(keys)),
+      clear: () => guard(() => table.clear()),
+      check: () =>
+        guard(() =>
+          connection
+            .statement<[string]>('PRAGMA integrity_check')
+            .all()
+            .flat()
+            .filter((line) => line !== 'ok'),
+        ),
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import { existsSync, statSync } from 'node:fs'
+import { dirname } from 'node:path'
+import { RepobaseError } from '../../../errors.js'
+import { Connection, notAStore, patiently } from './connection.js'
+
+/** "RpBs" */
+const APPLICATION_ID = 0x52704273
+const FORMAT = 1
+
+// A rowid table: WITHOUT ROWID makes lookups next to large values many times slower.
+const SCHEMA = `
+  CREATE TABLE namespaces (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    version INTEGER NOT NULL
+  );
+  CREATE TABLE entries (
+    namespace INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    expires_at INTEGER,
+    content_type TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    value BLOB NOT NULL
+  );
+  CREATE UNIQUE INDEX entries_by_key ON entries (namespace, key);
+  CREATE INDEX entries_by_expiry ON entries (expires_at) WHERE expires_at IS NOT NULL;
+  PRAGMA application_id = ${APPLICATION_ID};
+  PRAGMA user_version = ${FORMAT};`
+
+/**
+ * The first connection to a store, which is created if that is allowed. The file is examined through
+ * SQLite alone: closing any other descriptor of it would drop every lock that this process holds.
+ */
+export async function connect(path: string, readOnly: boolean, create: boolean): Promise<Connection> {
+  const stats = existsSync(path) ? statSync(path) : undefined
+  // SQLite takes a file of one byte for an empty database.
+  if (stats && (!stats.isFile() || stats.size === 1)) throw notAStore(path)
+  if (!stats && !(create && existsSync(dirname(path)))) throw noStore(path, create)
+
+  // Closing a connection that can write would fold the WAL of a foreign file into it.
+  if (!readOnly && stats && existsSync(`${path}-wal`)) {
+    const probe = await patiently(path, () => Connection.forReading(path))
+    await patiently(path, () => isBlank(path, probe)).finally(() => probe.db.close())
+  }
+
+  return patiently(path, async () => {
+    const connection = readOnly ? await Connection.forReading(path) : Connection.forWriting(path)
+    try {
+      if (isBlank(path, connection)) {
+        if (readOnly || !create) throw noStore(path, false)
+        connection.db.exec('PRAGMA page_size = 8192; BEGIN IMMEDIATE')
+        if (isBlank(path, connection)) connection.db.exec(SCHEMA)
+        connection.run('COMMIT')
+      }
+      if (!readOnly) connection.db.exec('PRAGMA journal_mode = WAL')
+      return connection
+    } catch (error) {
+      connection.db.close()
+      throw error
+    }
+  })
+}
+
+/** Tells an empty database from a store, and refuses anything else. */
+function isBlank(path: string, connection: Connection): boolean {
+  const [application, format, tables] = connection
+    .statement<number[]>(
+      'SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version',
+    )
+    .get()!
+  if (application === 0 && format === 0 && tables === 0) return true
+  if (application !== APPLICATION_ID) throw notAStore(path)
+  if (format > FORMAT) {
+    throw new RepobaseError(
+      'io',
+      `${path} has store format ${format}, newer than this release's ${FORMAT}; upgrade repobase`,
+    )
+  }
+  return false
+}
+
+function noStore(path: string, wanted: boolean): RepobaseError {
+  return new RepobaseError(
+    'no_store',
+    wanted
+      ? `cannot create ${path}: its folder does not exist`
+      : `there is no store at ${path}; make one with import, pull or put, or name another with --db`,
+  )
+}

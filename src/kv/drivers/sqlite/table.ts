@@ -1,0 +1,189 @@
+import { PAGE } from '../../../limits.js'
+import type { PageRequest, Selection } from '../../driver.js'
+import type { Entry, Size, Write } from '../../types.js'
+import { decodeMetadata, encodeMetadata } from '../metadata.js'
+import type { Connection } from './connection.js'
+
+/** SQLite sorts a blob after all text, so this ends a span that has no end. */
+const NO_END = Buffer.alloc(1)
+/** Values up to this size travel together; a full page of them stays within its bytes. */
+const SMALL = Math.floor(PAGE.bytes / PAGE.entries)
+const ROWS_PER_INSERT = 50
+
+const IN_NAMESPACE = 'namespace = (SELECT id FROM namespaces WHERE name = @name)'
+const LIVE = `${IN_NAMESPACE} AND (expires_at IS NULL OR expires_at > @now)`
+const SELECTED = `${LIVE} AND key >= @from AND key < @to AND (@type IS NULL OR content_type = @type)`
+const LISTED = 'key IN (SELECT value FROM json_each(@keys))'
+
+// One row for a whole page reads three times faster than a row for each entry. A stamp is what
+// entries written together have in common, and is parsed once for each run of them.
+const packed = (rows: string): string => `
+  SELECT group_concat(key, char(0)), json_group_array(version), json_group_array(size),
+    group_concat(stamp, char(0)), CAST(group_concat(small, '') AS BLOB)
+  FROM (
+    SELECT key, version, length(value) AS size, CASE WHEN length(value) <= ${SMALL} THEN value END AS small,
+      concat_ws(char(1), created_at, updated_at, ifnull(expires_at, 0), metadata, content_type) AS stamp
+    FROM entries WHERE ${rows}
+  )`
+type Packed = [keys: string | null, versions: string, sizes: string, stamps: string, values: Buffer | null]
+
+const PAGE_FORWARD = packed(`${SELECTED} ORDER BY key LIMIT @limit`)
+const PAGE_BACKWARD = packed(`${SELECTED} ORDER BY key DESC LIMIT @limit`)
+const GET_MANY = packed(`${LIVE} AND ${LISTED} ORDER BY key LIMIT @limit`)
+const GET_ONE = `SELECT value, content_type, metadata, expires_at, version, created_at, updated_at
+  FROM entries WHERE ${LIVE} AND key = @key`
+type Row = [Buffer, string, string, number | null, number, number, number]
+
+// OR ROLLBACK spares SQLite a journal for each statement.
+const upsert = (rows: number, stamp: string): string => `
+  INSERT OR ROLLBACK INTO entries (namespace, version, created_at, updated_at, key, value, expires_at, content_type, metadata)
+  VALUES ${Array.from({ length: rows }, (_, row) => `(@id, @version + ${row}, @now, @now, ?, ?, ${stamp})`).join()}
+  ON CONFLICT (namespace, key) DO UPDATE SET
+    created_at = iif(expires_at <= excluded.updated_at, excluded.created_at, created_at),
+    version = excluded.version, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
+    content_type = excluded.content_type, metadata = excluded.metadata, value = excluded.value`
+const UPSERT_ONE = upsert(1, '?, ?, ?')
+const UPSERT_MANY = upsert(ROWS_PER_INSERT, '?, ?, ?')
+const UPSERT_ALIKE = upsert(ROWS_PER_INSERT, '@expires, @type, @metadata')
+
+/** The entries of one namespace at one moment, on one connection. */
+export class Table {
+  readonly #connection: Connection
+  readonly #name: string
+  readonly #now: number
+
+  constructor(connection: Connection, name: string, now: number) {
+    this.#connection = connection
+    this.#name = name
+    this.#now = now
+  }
+
+  get(keys: readonly string[]): Entry[] {
+    if (keys.length === 1) return this.#getOne(keys[0])
+    const parameters = { name: this.#name, now: this.#now, keys: JSON.stringify(keys), limit: keys.length }
+    return this.#unpack(GET_MANY, parameters, Infinity)
+  }
+
+  page(request: PageRequest): Entry[] {
+    const parameters = { ...this.#parameters(request), limit: request.limit }
+    return this.#unpack(request.reverse ? PAGE_BACKWARD : PAGE_FORWARD, parameters, PAGE.bytes)
+  }
+
+  measure(selection: Selection): Size {
+    const [count, bytes] = this.#connection
+      .statement<number[]>(`SELECT count(*), total(length(value)) FROM entries WHERE ${SELECTED}`)
+      .get(this.#parameters(selection))!
+    return { count, bytes }
+  }
+
+  put(writes: readonly Write[]): number {
+    const [id, last] = this.#connection
+      .statement<number[]>(
+        `INSERT INTO namespaces (name, version) VALUES (?, ?)
+         ON CONFLICT (name) DO UPDATE SET version = version + excluded.version RETURNING id, version`,
+      )
+      .get(this.#name, writes.length)!
+    const first = last - writes.length + 1
+    for (let done = 0; done < writes.length;) {
+      const rows = writes.slice(done, done + (writes.length - done < ROWS_PER_INSERT ? 1 : ROWS_PER_INSERT))
+      this.#upsert(rows, id, first + done)
+      done += rows.length
+    }
+    return first
+  }
+
+  remove(keys: readonly string[]): void {
+    const parameters = { name: this.#name, keys: JSON.stringify(keys) }
+    this.#connection.run(`DELETE FROM entries WHERE ${IN_NAMESPACE} AND ${LISTED}`, parameters)
+  }
+
+  clear(): void {
+    this.#connection.run(`DELETE FROM entries WHERE ${IN_NAMESPACE}`, { name: this.#name })
+  }
+
+  #parameters({ from, to, contentType }: Selection): object {
+    return { name: this.#name, now: this.#now, from, to: to ?? NO_END, type: contentType ?? null }
+  }
+
+  #getOne(key: string): Entry[] {
+    const row = this.#connection.statement<Row>(GET_ONE).get({ name: this.#name, now: this.#now, key })
+    if (!row) return []
+    const [value, contentType, metadata, expiresAt, version, createdAt, updatedAt] = row
+    return [
+      {
+        key,
+        value,
+        contentType,
+        metadata: decodeMetadata(metadata),
+        expiresAt,
+        version,
+        createdAt,
+        updatedAt,
+      },
+    ]
+  }
+
+  #unpack(sql: string, parameters: object, budget: number): Entry[] {
+    const row = this.#connection.statement<Packed>(sql).get(parameters)!
+    if (row[0] === null) return []
+    const keys = row[0].split('\0')
+    const versions = JSON.parse(row[1]) as number[]
+    const sizes = JSON.parse(row[2]) as number[]
+    const stamps = row[3].split('\0')
+    const values = row[4] ?? Buffer.alloc(0)
+
+    const entries: Entry[] = []
+    for (let i = 0, offset = 0, stamp = parseStamp(stamps[0]); i < keys.length && budget > 0; i++) {
+      if (i > 0 && stamps[i] !== stamps[i - 1]) stamp = parseStamp(stamps[i])
+      budget -= sizes[i]
+      entries.push({
+        key: keys[i],
+        value:
+          sizes[i] > SMALL ? this.#getOne(keys[i])[0].value : values.subarray(offset, (offset += sizes[i])),
+        contentType: stamp.contentType,
+        metadata: stamp.metadata,
+        expiresAt: stamp.expiresAt,
+        version: versions[i],
+        createdAt: stamp.createdAt,
+        updatedAt: stamp.updatedAt,
+      })
+    }
+    return entries
+  }
+
+  #upsert(rows: readonly Write[], id: number, version: number): void {
+    const [{ expiresAt, contentType, metadata }] = rows
+    const alike =
+      rows.length > 1 &&
+      rows.every(
+        (row) => row.metadata === metadata && row.contentType === contentType && row.expiresAt === expiresAt,
+      )
+    const values: unknown[] = []
+    for (const row of rows) {
+      values.push(row.key, row.value)
+      if (!alike) values.push(row.expiresAt, row.contentType, encodeMetadata(row.metadata))
+    }
+    const named = { id, version, now: this.#now }
+    if (alike) {
+      this.#connection.run(UPSERT_ALIKE, values, {
+        ...named,
+        expires: expiresAt,
+        type: contentType,
+        metadata: encodeMetadata(metadata),
+      })
+    } else {
+      this.#connection.run(rows.length > 1 ? UPSERT_MANY : UPSERT_ONE, values, named)
+    }
+  }
+}
+
+function parseStamp(stamp: string): Omit<Entry, 'key' | 'value' | 'version'> {
+  const [createdAt, updatedAt, expiresAt, metadata, contentType = ''] = stamp.split('\x01')
+  return {
+    createdAt: +createdAt,
+    updatedAt: +updatedAt,
+    expiresAt: +expiresAt || null,
+    metadata: decodeMetadata(metadata),
+    contentType,
+  }
+}

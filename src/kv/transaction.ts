@@ -1,0 +1,104 @@
+import { spanAfter, spanOf } from '../key-order.js'
+import { PAGE } from '../limits.js'
+import { checkCondition, checkKey, checkKeys, checkScan, checkWrites, writeOf } from './checks.js'
+import type { Frozen, Selection, View, Writer } from './driver.js'
+import type { Condition, Entry, PutOptions, PutResult, ScanOptions, Size, Write } from './types.js'
+
+/** The reads of a namespace, the same inside a transaction and outside. */
+export class KvReader<V extends View = View> {
+  /** Throws once the store is closed or the transaction is over. */
+  protected readonly view: () => V
+
+  constructor(view: () => V) {
+    this.view = view
+  }
+
+  async get(key: string): Promise<Entry | undefined> {
+    return (await this.view().get([checkKey(key)])).at(0)
+  }
+
+  async multiGet(keys: readonly string[]): Promise<Entry[]> {
+    return this.view().get(checkKeys(keys))
+  }
+
+  async *scan(options: ScanOptions = {}): AsyncGenerator<Entry> {
+    for await (const page of this.pages(options)) yield* page
+  }
+
+  async *pages(options: ScanOptions = {}): AsyncGenerator<Entry[]> {
+    checkScan(options)
+    yield* this.select(spanOf(options), options)
+  }
+
+  /** Pages between two keys. `pageSize` is for callers who expect to stop early. */
+  async *select(
+    selection: Selection,
+    {
+      reverse = false,
+      limit = 0,
+      pageSize = PAGE.entries,
+    }: { reverse?: boolean; limit?: number; pageSize?: number } = {},
+  ): AsyncGenerator<Entry[]> {
+    let left = limit || Infinity
+    for (let size = pageSize; left > 0; size *= 2) {
+      const page = await this.view().page({
+        ...selection,
+        reverse,
+        limit: Math.min(left, size, PAGE.entries),
+      })
+      if (page.length === 0) return
+      left -= page.length
+      selection = { ...selection, ...spanAfter(selection, page[page.length - 1].key, reverse) }
+      yield page
+    }
+  }
+
+  /** Counts entries and their bytes without reading them. */
+  async measure(selection: Selection = { from: '' }): Promise<Size> {
+    return this.view().measure(selection)
+  }
+}
+
+export class ReadTransaction<V extends Frozen = Frozen> extends KvReader<V> {
+  /** The one moment by which this transaction judges expiry. */
+  get now(): number {
+    return this.view().now
+  }
+
+  /** Faults in the storage itself, such as a damaged page of the SQLite file. */
+  async check(): Promise<string[]> {
+    return (await this.view().check?.()) ?? []
+  }
+}
+
+/** Reads see this transaction's own writes. */
+export class WriteTransaction extends ReadTransaction<Writer> {
+  async put(key: string, value: Uint8Array | string, options: PutOptions = {}): Promise<PutResult> {
+    const write = writeOf(key, value, options, this.now)
+    const found = await this.get(key)
+    checkCondition(key, found, options)
+    const version = await this.view().put([write])
+    return { version, createdAt: found?.createdAt ?? this.now, expiresAt: write.expiresAt }
+  }
+
+  async delete(key: string, options: Condition = {}): Promise<boolean> {
+    const found = await this.get(key)
+    checkCondition(key, found, options)
+    if (found) await this.view().remove([key])
+    return found !== undefined
+  }
+
+  /** Writes a page of distinct keys. They get consecutive versions, of which the first is returned. */
+  async putMany(writes: readonly Write[]): Promise<number> {
+    checkWrites(writes)
+    return this.view().put(writes)
+  }
+
+  async deleteMany(keys: readonly string[]): Promise<void> {
+    if (keys.length > 0) await this.view().remove(keys.map(checkKey))
+  }
+
+  async clear(): Promise<void> {
+    await this.view().clear()
+  }
+}
