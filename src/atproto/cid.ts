@@ -1,0 +1,69 @@
+import { fromBase32, toBase32 } from '@atcute/multibase'
+import { hash } from 'node:crypto'
+
+/** Every block of a repo has a CID of this form: version 1, DAG-CBOR, SHA-256, then 32 bytes of digest. */
+export const CID_PREFIX = Buffer.from([0x01, 0x71, 0x12, 0x20])
+export const CID_BYTES = 36
+
+/** A SHA-256 digest as 32 latin1 characters, which Node makes three times faster than a Buffer. */
+export type Digest = string
+
+export function digestOf(data: Uint8Array | string): Digest {
+  return hash('sha256', data, 'binary')
+}
+
+export function isBlockCid(bytes: Uint8Array, at: number): boolean {
+  return bytes[at] === 0x01 && bytes[at + 1] === 0x71 && bytes[at + 2] === 0x12 && bytes[at + 3] === 0x20
+}
+
+/** Writes the binary CID for a digest, and returns where it ends. */
+export function writeCid(target: Uint8Array, at: number, digest: Digest): number {
+  for (let i = 0; i < 4; i++) target[at++] = CID_PREFIX[i]
+  for (let i = 0; i < 32; i++) target[at++] = digest.charCodeAt(i)
+  return at
+}
+
+export function digestAt(bytes: Buffer, cid: number): Digest {
+  return bytes.toString('latin1', cid + 4, cid + CID_BYTES)
+}
+
+export function formatCid(binary: Uint8Array): string {
+  return `b${toBase32(binary)}`
+}
+
+const scratch = new Uint8Array(CID_BYTES)
+
+export function cidOfDigest(digest: Digest): string {
+  writeCid(scratch, 0, digest)
+  return formatCid(scratch)
+}
+
+export function cidOf(block: Uint8Array): string {
+  return cidOfDigest(digestOf(block))
+}
+
+/** The bytes of a version 1 CID in base32, or undefined if the text is not one. */
+export function parseCid(text: string): Buffer | undefined {
+  if (!/^b[a-z2-7]{7,200}$/.test(text)) return undefined
+  try {
+    const binary = Buffer.from(fromBase32(text.slice(1)))
+    return isCid(binary) && formatCid(binary) === text ? binary : undefined
+  } catch {
+    return undefined
+  }
+}
+
+export function isCid(binary: Uint8Array): boolean {
+  return binary[0] === 1 && binary.length <= 125 && endOfCid(binary, 0) === binary.length
+}
+
+/** Where the binary CID at `at` ends, whatever its version, codec and hash. NaN if there is none. */
+export function endOfCid(bytes: Uint8Array, at: number): number {
+  if (bytes[at] === 0x12 && bytes[at + 1] === 0x20) return at + 34
+  if (bytes[at++] !== 1) return NaN
+  for (let varints = 0; varints < 2; at++) {
+    if (at >= bytes.length) return NaN
+    if (bytes[at] < 0x80) varints++
+  }
+  return bytes[at] < 0x80 ? at + 1 + bytes[at] : NaN
+}
