@@ -1,0 +1,150 @@
+import { cidOf } from '../atproto/cid.js'
+import { RepobaseError } from '../errors.js'
+import { type ReadTransaction, WriteTransaction } from '../kv/transaction.js'
+import type { Write } from '../kv/types.js'
+import { PAGE } from '../limits.js'
+import { type Change, countChanges, type Counts, type Difference, differencesIn } from './change.js'
+import { Editor } from './edit.js'
+import { cidOfEntry, NONE, type RepoEntry, toKv } from './entry.js'
+import { encodeLogEntry, encodeReplaced, type LogEntry, type Replaced } from './history.js'
+import { encodeState, type RepoState, upstreamToJson } from './state.js'
+import { RepoView } from './view.js'
+
+/** Taken by everything that changes records. */
+export interface ChangeOptions {
+  /** Plans everything and writes nothing. */
+  dryRun?: boolean
+  /** Sees each page of differences as it is planned, before the commit. */
+  onDifferences?: (differences: Difference[]) => void | Promise<void>
+  /** Fails with `conflict` unless the repo is as it was for the dry run that returned this `basis`. */
+  basis?: number
+}
+
+export interface ChangeSummary extends Counts {
+  /** The id of the latest change set before this one. */
+  basis: number
+}
+
+/** The one way to write to a repo: pages of changes, committed together with their history. */
+export class ChangeSet extends RepoView {
+  readonly editor: Editor
+  readonly #options: ChangeOptions
+  /** Undefined in a dry run. */
+  readonly #writer: WriteTransaction | undefined
+  readonly #original: RepoState
+  readonly #counts: Counts = countChanges([])
+  #log: Pick<LogEntry, 'kind' | 'command' | 'undoes' | 'fresh'> | undefined
+  #keepsCopies = false
+  #touched = false
+  #replaced: Replaced[] = []
+  #replacedBytes = 0
+  #parts = 0
+
+  constructor(name: string, kv: ReadTransaction, state: RepoState, options: ChangeOptions) {
+    super(name, kv, { ...state })
+    if (options.basis !== undefined && options.basis !== state.changes) {
+      throw new RepobaseError('conflict', 'the repo changed after the preview; run the command again')
+    }
+    this.editor = new Editor(kv.now, state.upstream.rev)
+    this.#options = options
+    this.#writer = kv instanceof WriteTransaction ? kv : undefined
+    this.#original = state
+  }
+
+  /** Whether anything has been written, be it only facts. */
+  get touched(): boolean {
+    return this.#touched
+  }
+
+  /** Gives this change set a place in history. Without that, it must not change any content. */
+  logAs(log: Pick<LogEntry, 'kind' | 'command' | 'undoes' | 'fresh'>, keepsCopies = !log.fresh): void {
+    this.#log = log
+    this.#keepsCopies = keepsCopies
+  }
+
+  async lookUp(keys: readonly string[]): Promise<Map<string, RepoEntry>> {
+    return new Map((await this.get(keys)).map((entry) => [entry.key, entry]))
+  }
+
+  /** Each key at most once in a change set. Sets the `version` of what it writes. */
+  async write(changes: readonly Change[]): Promise<void> {
+    if (changes.length === 0) return
+    countChanges(changes, this.#counts)
+    const written: RepoEntry[] = []
+    const removed: string[] = []
+    for (const change of changes) {
+      if (change.after) written.push(change.after)
+      else removed.push(change.key)
+    }
+    const first = await this.#store(written.map(toKv), removed)
+    if (first) written.forEach((entry, index) => (entry.version = first + index))
+    if (this.#keepsCopies) {
+      await this.#keep(
+        changes.map(({ key, before, after }) => ({
+          key,
+          before: before && toKv(before),
+          cid: cidOfEntry(after),
+        })),
+      )
+    }
+    await this.#options.onDifferences?.(differencesIn(changes))
+  }
+
+  /** Writes plain KV entries, and removes the keys mapped to undefined. */
+  async writePlain(writes: ReadonlyMap<string, Write | undefined>): Promise<void> {
+    const found = new Map((await this.kv.multiGet([...writes.keys()])).map((entry) => [entry.key, entry]))
+    const changed = [...writes].filter(
+      ([key, write]) => !(write && found.get(key)?.value.equals(write.value)),
+    )
+    if (changed.length === 0) return
+    await this.#store(
+      changed.flatMap(([, write]) => write ?? []),
+      changed.flatMap(([key, write]) => (write ? [] : key)),
+    )
+    if (this.#log?.kind !== 'import') return
+    await this.#keep(
+      changed.map(([key, write]) => ({
+        key,
+        before: found.get(key),
+        cid: write ? cidOf(write.value) : NONE,
+      })),
+    )
+  }
+
+  /** For `RepoBase` alone. */
+  async finish(): Promise<ChangeSummary> {
+    const basis = this.#original.changes
+    const stateChanged = !encodeState(this.state).value.equals(encodeState(this.#original).value)
+    const closing: Write[] = []
+    if (this.#log && (this.#touched || stateChanged || this.#log.undoes)) {
+      const upstream = this.#log.kind === 'import' ? upstreamToJson(this.#original.upstream) : undefined
+      this.state.changes = basis + 1
+      closing.push(
+        encodeLogEntry({ id: basis + 1, at: this.kv.now, ...this.#log, ...this.#counts, upstream }),
+      )
+      if (this.#replaced.length > 0) closing.push(this.#takePart())
+    }
+    if (stateChanged || closing.length > 0) await this.#writer?.putMany([...closing, encodeState(this.state)])
+    return { ...this.#counts, basis }
+  }
+
+  async #store(writes: Write[], removed: string[]): Promise<number | undefined> {
+    this.#touched = true
+    await this.#writer?.deleteMany(removed)
+    return writes.length > 0 ? this.#writer?.putMany(writes) : undefined
+  }
+
+  async #keep(rows: Replaced[]): Promise<void> {
+    for (const row of this.#writer ? rows : []) {
+      this.#replacedBytes += row.before?.value.length ?? 0
+      if (this.#replaced.push(row) >= PAGE.entries || this.#replacedBytes >= PAGE.bytes) {
+        await this.#writer?.putMany([this.#takePart()])
+      }
+    }
+  }
+
+  #takePart(): Write {
+    this.#replacedBytes = 0
+    return encodeReplaced(this.#original.changes + 1, this.#parts++, this.kv.now, this.#replaced.splice(0))
+  }
+}

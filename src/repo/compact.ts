@@ -1,0 +1,38 @@
+import type { ChangeOptions } from './change-set.js'
+import { deletedAt, NONE } from './entry.js'
+import { HISTORY_PREFIX, readLog } from './history.js'
+import type { RepoBase } from './repo-base.js'
+
+export interface CompactOptions extends Pick<ChangeOptions, 'dryRun' | 'basis'> {
+  /** Also drops tombstones older than this time, except those that wait for a push. */
+  tombstonesBefore?: number
+}
+
+export interface CompactSummary {
+  changeSets: number
+  tombstones: number
+  basis: number
+}
+
+/** Drops history and shrinks the store, after which deleted content is nowhere in it. */
+export async function compact(repo: RepoBase, options: CompactOptions = {}): Promise<CompactSummary> {
+  const { tombstonesBefore } = options
+  let changeSets = 0
+  let tombstones = 0
+  const { basis } = await repo.change(options, async (set) => {
+    for (const log = readLog(set.kv); !(await log.next()).done;) changeSets++
+    for await (const page of set.kv.pages({ prefix: HISTORY_PREFIX })) {
+      await set.writePlain(new Map(page.map(({ key }) => [key, undefined])))
+    }
+    if (tombstonesBefore === undefined) return
+    for await (const page of set.pages({ only: 'tombstones' })) {
+      const old = page.filter(
+        (entry) => (entry.facts.base ?? NONE) === NONE && deletedAt(entry)! < tombstonesBefore,
+      )
+      await set.write(old.map((before) => ({ key: before.key, before, after: undefined })))
+      tombstones += old.length
+    }
+  })
+  if (!options.dryRun) await repo.kv.shrink()
+  return { changeSets, tombstones, basis }
+}

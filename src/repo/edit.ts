@@ -1,0 +1,38 @@
+import { tidTime } from '../atproto/tid.js'
+import { RepobaseError } from '../errors.js'
+import type { Change } from './change.js'
+import { cidOfEntry, NONE, newEntry, type RepoEntry } from './entry.js'
+
+/** The rule for a local write, at one moment of one repo. */
+export class Editor {
+  readonly now: number
+  readonly #earliest: number
+
+  constructor(now: number, rev: string | null) {
+    this.now = now
+    this.#earliest = Math.max(now, (tidTime(rev) ?? 0) + 1)
+  }
+
+  /** Later than everything that this replica knows of the key, whatever its clock says. */
+  nextEdit(before: RepoEntry | undefined): number {
+    return Math.max(this.#earliest, (before?.facts.edit ?? 0) + 1)
+  }
+
+  /** Null `bytes` make a tombstone. */
+  edit(
+    key: string,
+    before: RepoEntry | undefined,
+    bytes: Buffer | null,
+    expiresAt: number | null = null,
+  ): Change {
+    const base = before?.facts.base ?? cidOfEntry(before)
+    if (expiresAt !== null && base !== NONE) {
+      throw new RepobaseError(
+        'conflict',
+        `${key} is in the imported snapshot, so it cannot take a TTL: it would vanish without a tombstone; use another rkey`,
+      )
+    }
+    const facts = { edit: this.nextEdit(before), seen: before?.facts.seen ?? null, base }
+    return { key, before, after: newEntry(key, bytes, facts, expiresAt) }
+  }
+}

@@ -1,0 +1,174 @@
+import { decodeRecord, type JsonObject } from '../atproto/decode.js'
+import { RepobaseError } from '../errors.js'
+import { Kv } from '../kv/kv.js'
+import type { ReadTransaction } from '../kv/transaction.js'
+import type { KvStore } from '../kv/types.js'
+import { PAGE } from '../limits.js'
+import { firstFew } from '../wording.js'
+import { Batch, type Conditions, type RecordWrite } from './batch.js'
+import { type ChangeOptions, ChangeSet, type ChangeSummary } from './change-set.js'
+import { type Change, countChanges } from './change.js'
+import { fromKv, isLive, type RepoEntry } from './entry.js'
+import { collectionPrefix, type RecordId, recordKey, splitKey } from './keys.js'
+import { overClient, overStateBase, type PlainStore, type StateBase, unsupported } from './plain-store.js'
+import type { Checks } from './record-checks.js'
+import { decodeState, type RepoState, STATE_KEY } from './state.js'
+import { RepoView } from './view.js'
+
+export interface RepoRecord extends RecordId {
+  record: JsonObject
+}
+
+export interface ApplyResult extends ChangeSummary {
+  /** One for each key, in the order of its first write. */
+  changes: Change[]
+}
+
+/** The records of one repo: one namespace of a KV, or any injected StateBase. */
+export class RepoBase {
+  /** A repo that has none takes this one with its next write. Every transaction brings it up to date. */
+  did: string | null
+  readonly #store: Kv | PlainStore
+  /** The DID that the caller expects the store to have. */
+  #claimed: string | null
+
+  constructor(store: KvStore | StateBase, { did = null }: { did?: string | null } = {}) {
+    if (store instanceof Kv) checkCanHoldRepo(store)
+    this.#store = store instanceof Kv ? store : isClient(store) ? overClient(store) : overStateBase(store)
+    this.did = this.#claimed = did
+  }
+
+  /** Stores the record as it is, unless `validate` or `lexicons` ask for checks. */
+  async putRecord(
+    collection: string,
+    rkey: string,
+    record: object,
+    { lexicons, validate = lexicons !== undefined, ...options }: Conditions & Checks & { ttl?: number } = {},
+  ): Promise<RecordId> {
+    await this.apply([{ ...options, action: 'put', collection, rkey, record }], { validate, lexicons })
+    return { collection, rkey }
+  }
+
+  /** Writes a tombstone, also for a key never seen. */
+  async deleteRecord(collection: string, rkey: string, conditions: Conditions = {}): Promise<RecordId> {
+    await this.apply([{ ...conditions, action: 'delete', collection, rkey }])
+    return { collection, rkey }
+  }
+
+  /** Null if the record is absent or deleted. One that JSON cannot show is `{$bytes, $reason}`. */
+  async getRecord(collection: string, rkey: string): Promise<JsonObject | null> {
+    const entry = await this.getEntry(collection, rkey)
+    return isLive(entry) ? decodeRecord(entry.bytes) : null
+  }
+
+  /** The record's bytes or its tombstone, with the version for a conditional write. */
+  async getEntry(collection: string, rkey: string): Promise<RepoEntry | undefined> {
+    const key = recordKey(collection, rkey)
+    if (!splitKey(key)) return undefined
+    return this.#store instanceof Kv ? fromKv(await this.#store.get(key)) : this.#store.get(key)
+  }
+
+  /** All at once, in key order; `queryRecords` streams. `now` prefers a StateBase's `listNow`. */
+  async listRecords(collection: string | null = null, { now = false } = {}): Promise<RepoRecord[]> {
+    const prefix = collection ? collectionPrefix(collection) : ''
+    const records: RepoRecord[] = []
+    const collect = (entries: RepoEntry[]): void => {
+      for (const { key, bytes } of entries)
+        if (bytes) records.push({ ...splitKey(key)!, record: decodeRecord(bytes) })
+    }
+    if (!(this.#store instanceof Kv)) collect(await this.#store.list(prefix, now))
+    else {
+      await this.read(async (view) => {
+        for await (const page of view.pages({ prefix, only: 'records' })) collect(page)
+      })
+    }
+    return records
+  }
+
+  /** `{collection: {rkey: record}}` */
+  async snapshot(): Promise<Record<string, Record<string, JsonObject>>> {
+    const collections = new Map<string, [string, JsonObject][]>()
+    for (const { collection, rkey, record } of await this.listRecords()) {
+      if (!collections.get(collection)?.push([rkey, record])) collections.set(collection, [[rkey, record]])
+    }
+    // Unlike assignment, fromEntries makes `__proto__` and `constructor` ordinary keys.
+    return Object.fromEntries(
+      [...collections].map(([collection, records]) => [collection, Object.fromEntries(records)]),
+    )
+  }
+
+  /** Makes all of the writes or none. Records are checked as a PDS would, unless `validate` is false. */
+  async apply(
+    writes: Batch | readonly RecordWrite[],
+    options: Checks & ChangeOptions = {},
+  ): Promise<ApplyResult> {
+    const batch = writes instanceof Batch ? writes : new Batch(writes, options)
+    const { steps } = batch
+    if (!(this.#store instanceof Kv)) {
+      if (steps.length !== 1 || options.dryRun) throw unsupported('a batch or a dry run')
+      const change = await this.#store.write(batch, this.did)
+      return { ...countChanges([change]), basis: 0, changes: [change] }
+    }
+    let changes: Change[] = []
+    const summary = await this.change(options, async (set) => {
+      const keys = steps.map((step) => step.key)
+      const action = steps.every((step) => step.action === steps[0].action) ? steps.at(0)?.action : 'apply'
+      set.logAs({ kind: 'edit', command: `${action} ${firstFew(keys)}` })
+      changes = batch.plan(await set.lookUp(keys), set.editor, set.head.did)
+      for (let at = 0; at < changes.length; at += PAGE.entries)
+        await set.write(changes.slice(at, at + PAGE.entries))
+    })
+    return { ...summary, changes }
+  }
+
+  /** Gives `work` one consistent view of the repo. Messages call it `name`. */
+  async read<T>(work: (view: RepoView) => Promise<T>, name = `the namespace ${this.kv.name}`): Promise<T> {
+    return this.kv.read(async (kv) => work(new RepoView(name, kv, await this.#state(kv))))
+  }
+
+  /** Runs `work` as one atomic change set. Import, merge, undo and bulk edits are built on this. */
+  async change(options: ChangeOptions, work: (set: ChangeSet) => Promise<void>): Promise<ChangeSummary> {
+    const run = async (kv: ReadTransaction): Promise<[ChangeSummary, string | null]> => {
+      const set = new ChangeSet(this.kv.name, kv, await this.#state(kv), options)
+      set.state.upstream = { ...set.head, did: this.did }
+      await work(set)
+      return [await set.finish(), set.head.did]
+    }
+    if (options.dryRun) return (await this.kv.read(run))[0]
+    const [summary, did] = await this.kv.write(run)
+    this.did = did
+    this.#claimed &&= did
+    return summary
+  }
+
+  /** The KV underneath. Throws `unsupported` over a StateBase or a server. */
+  get kv(): Kv {
+    if (this.#store instanceof Kv) return this.#store
+    throw unsupported('this operation')
+  }
+
+  async #state(kv: ReadTransaction): Promise<RepoState> {
+    const state = decodeState(await kv.get(STATE_KEY))
+    const { did } = state.upstream
+    if (did && this.#claimed && did !== this.#claimed) {
+      throw new RepobaseError(
+        'conflict',
+        `this repo is ${did}, not ${this.#claimed}; use another namespace or store`,
+      )
+    }
+    this.did = did ?? this.#claimed
+    return state
+  }
+}
+
+export function checkCanHoldRepo({ name, evicts }: Kv): void {
+  if (!evicts) return
+  throw new RepobaseError(
+    'unsupported',
+    `the namespace ${name} has a capacity, and eviction would drop a repo's tombstones`,
+  )
+}
+
+function isClient(store: KvStore | StateBase): store is KvStore {
+  return typeof (store as Partial<KvStore> | null)?.multiGet === 'function' && !('list' in store)
+}
