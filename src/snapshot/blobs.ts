@@ -1,0 +1,23 @@
+import { type BlobRef, blobsOf } from '../atproto/blobs.js'
+import { queryRecords } from '../repo/query.js'
+import type { Source } from '../repo/source.js'
+
+export interface BlobUse extends BlobRef {
+  /** The keys of the records that refer to it. */
+  records: string[]
+}
+
+/** Every blob that a record refers to, in the order of first use. */
+export async function listBlobs(source: Source): Promise<BlobUse[]> {
+  const blobs = new Map<string, BlobUse>()
+  for await (const page of queryRecords(source)) {
+    for (const { key, bytes } of page) {
+      for (const ref of blobsOf(bytes)) {
+        const blob = blobs.get(ref.cid) ?? { ...ref, records: [] }
+        if (blob.records.at(-1) !== key) blob.records.push(key)
+        blobs.set(ref.cid, blob)
+      }
+    }
+  }
+  return [...blobs.values()]
+}

@@ -1,0 +1,113 @@
+import { Car } from '../atproto/car.js'
+import type { Commit } from '../atproto/commit.js'
+import type { Fault } from '../atproto/fault.js'
+import { findRecord } from '../atproto/mst-reader.js'
+import { isTid } from '../atproto/tid.js'
+import { at, RepobaseError } from '../errors.js'
+import { type Facts, newEntry, type RepoEntry } from '../repo/entry.js'
+import { type EntryRange, type Head, SortedEntries } from '../repo/source.js'
+import { firstFew } from '../wording.js'
+import { type CarContent, checkCar, findCommit } from './car-check.js'
+import type { Snapshot, SnapshotOptions } from './snapshot.js'
+
+/** A CAR that is refused for its faults, all of which are here. */
+export class DamagedCar extends RepobaseError {
+  readonly faults: readonly Fault[]
+
+  constructor(name: string, faults: readonly Fault[], advice: string) {
+    const shown = faults.slice(0, 2).map(({ place, message }) => `${place}: ${message}`)
+    super('damaged', `${name} is damaged: ${firstFew(shown, faults.length, '; ')}\n${advice}`)
+    this.faults = faults
+  }
+}
+
+export class CarSource implements Snapshot {
+  readonly name: string
+  readonly kind: 'car' | 'pds'
+  readonly car: Car
+  readonly commit: Commit
+  readonly notes = []
+  readonly #salvage: boolean
+  readonly #facts: Facts
+  #checked: { content: CarContent; entries: SortedEntries } | undefined
+
+  constructor(
+    name: string,
+    kind: 'car' | 'pds',
+    bytes: Buffer,
+    { salvage = false, lazy = false }: SnapshotOptions,
+  ) {
+    this.name = name
+    this.kind = kind
+    this.car = at(name, () => new Car(bytes))
+    const commit = at(name, () => findCommit(this.car))
+    if ('kind' in commit) {
+      const faults = this.car.fault ? [this.car.fault, commit] : [commit]
+      throw new DamagedCar(name, faults, 'without its commit nothing in it can be proven; download it again')
+    }
+    this.commit = commit
+    this.#salvage = salvage
+    this.#facts = { edit: 0, seen: commit.rev && isTid(commit.rev) ? commit.rev : null, base: null }
+    if (!lazy || this.car.fault) this.#check()
+  }
+
+  get head(): Head {
+    const gaps = this.#salvage ? this.content.gaps : []
+    return { did: this.commit.did, rev: this.#facts.seen, commit: this.commit.bytes, gaps }
+  }
+
+  get signed(): 'complete' | 'partial' {
+    return this.faults.length > 0 ? 'partial' : 'complete'
+  }
+
+  /** Without salvage, any fault is thrown by the first read that meets it. */
+  get faults(): readonly Fault[] {
+    return this.#salvage ? this.content.faults : []
+  }
+
+  get size(): number {
+    return this.content.keys.length
+  }
+
+  get content(): CarContent {
+    return this.#check().content
+  }
+
+  get isChecked(): boolean {
+    return this.#checked !== undefined
+  }
+
+  async get(keys: readonly string[]): Promise<RepoEntry[]> {
+    const blocks =
+      this.#checked || this.#salvage
+        ? [undefined]
+        : keys.map((key) => findRecord(this.car, this.commit.data, key))
+    if (blocks.includes(undefined)) return this.#check().entries.get(keys)
+    return keys.flatMap((key, index) => (blocks[index] === null ? [] : this.#entry(key, blocks[index]!)))
+  }
+
+  pages(range?: EntryRange): AsyncGenerator<RepoEntry[]> {
+    return this.#check().entries.pages(range)
+  }
+
+  entriesOf({ keys, blocks }: CarContent): SortedEntries {
+    return new SortedEntries(keys, (index) => this.#entry(keys[index], blocks[index]))
+  }
+
+  #entry(key: string, block: number): RepoEntry {
+    return newEntry(key, this.car.content(block), this.#facts)
+  }
+
+  #check(): { content: CarContent; entries: SortedEntries } {
+    if (this.#checked) return this.#checked
+    const content = checkCar(this.car, this.commit)
+    if (content.faults.length > 0 && !this.#salvage) {
+      throw new DamagedCar(
+        this.name,
+        content.faults,
+        '--salvage takes what can be proven, and verify lists every fault',
+      )
+    }
+    return (this.#checked = { content, entries: this.entriesOf(content) })
+  }
+}

@@ -1,0 +1,47 @@
+import { resolve } from 'node:path'
+import { ByteWriter } from '../atproto/byte-writer.js'
+import { writeBlock, writeHeader } from '../atproto/car-writer.js'
+import { digestAt, isBlockCid, parseCid } from '../atproto/cid.js'
+import { RepobaseError } from '../errors.js'
+import { Connection, patiently } from '../kv/drivers/sqlite/connection.js'
+import { LIMITS } from '../limits.js'
+
+/**
+ * The repo in a PDS's own `store.sqlite`, as a CAR, so that it is checked like any other. The file is
+ * only read, in one transaction, and the PDS may be running.
+ */
+export function readPdsStore(path: string): Promise<Buffer> {
+  return patiently(path, async () => {
+    const connection = await Connection.forReading(resolve(path))
+    try {
+      connection.run('BEGIN')
+      const tables = connection
+        .statement("SELECT 1 FROM sqlite_schema WHERE name IN ('repo_root', 'repo_block')")
+        .all()
+      const roots =
+        tables.length === 2 ? connection.statement<[string]>('SELECT cid FROM repo_root').all() : []
+      if (roots.length !== 1) {
+        throw new RepobaseError(
+          'not_a_store',
+          `${path} is a SQLite file, but not a repobase store or one account's store.sqlite`,
+        )
+      }
+      const [size] = connection
+        .statement<[number]>('SELECT total(length(content) + 40) FROM repo_block')
+        .get()!
+      if (size > LIMITS.fileBytes)
+        throw new RepobaseError('limit', `${path} holds a larger repo than can be read`)
+      const out = new ByteWriter(size + 1024)
+      writeHeader(out, roots[0][0])
+      for (const [text, content] of connection
+        .statement<[string, Buffer]>('SELECT cid, content FROM repo_block')
+        .iterate()) {
+        const cid = parseCid(text)
+        if (cid && isBlockCid(cid, 0)) writeBlock(out, digestAt(cid, 0), content)
+      }
+      return out.view()
+    } finally {
+      connection.db.close()
+    }
+  })
+}
