@@ -1,0 +1,151 @@
+import { type Fields, isObject } from '../atproto/encode.js'
+import { messageOf, RepobaseError } from '../errors.js'
+import { readStream } from '../snapshot/input.js'
+import { MINUTE, SECOND, sleep } from '../time.js'
+import { grouped } from '../wording.js'
+
+export interface NetworkOptions {
+  /** Milliseconds of silence after which a request counts as lost; a minute unless given. */
+  timeout?: number
+  /** Told of waits and retries. */
+  onNotice?: (message: string) => void
+  onProgress?: (message: string) => void
+  /** For tests. */
+  sleep?: (milliseconds: number) => Promise<void>
+}
+
+/** No usable answer came, so a write may or may not have happened. */
+export class LostAnswer extends RepobaseError {
+  constructor(message: string, cause?: unknown) {
+    super('network', message, { cause })
+  }
+}
+
+/** The server said no, and did nothing. */
+export class Refusal extends RepobaseError {
+  readonly status: number
+  /** The XRPC name of the error, such as `InvalidSwap`. */
+  readonly reason: string
+
+  constructor(url: URL, { status, body }: Answer) {
+    const { error, message } = parseBody(body)
+    const detail = [error, message].filter((part) => typeof part === 'string').join(': ')
+    super(
+      status === 401 || status === 403 ? 'denied' : 'network',
+      `${placeOf(url)} answered ${status} ${detail.slice(0, 300)}`.trim(),
+    )
+    this.status = status
+    this.reason = String(error)
+  }
+}
+
+export interface Answer {
+  status: number
+  headers: Headers
+  body: Buffer
+}
+
+const ATTEMPTS = 4
+const placeOf = (url: URL): string => `${url.host} (${url.pathname.split('.').at(-1)})`
+
+export function parseBody(body: Buffer): Fields {
+  try {
+    const value: unknown = JSON.parse(body.toString())
+    return isObject(value) ? value : {}
+  } catch {
+    return {}
+  }
+}
+
+/** Requests, with the waiting that a PDS asks for. */
+export class Network {
+  readonly options: NetworkOptions
+
+  constructor(options: NetworkOptions) {
+    this.options = options
+  }
+
+  get timeout(): number {
+    return this.options.timeout ?? MINUTE
+  }
+
+  /** Waits out rate limits. Throws `Refusal` or `LostAnswer`. */
+  async request(url: URL, init: RequestInit = {}): Promise<Answer> {
+    for (;;) {
+      const answer = await this.#exchange(url, init)
+      if (answer.status < 300) return answer
+      if (answer.status >= 500) throw new LostAnswer(new Refusal(url, answer).message)
+      if (answer.status !== 429) throw new Refusal(url, answer)
+      await this.waitForReset(answer.headers)
+    }
+  }
+
+  /** For what is safe to repeat. */
+  async retrying<T>(attempt: () => Promise<T>): Promise<T> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await attempt()
+      } catch (error) {
+        await this.backOff(error, failures)
+      }
+    }
+  }
+
+  /** Pauses after a lost answer. Throws any other error, and this one when it has come too often. */
+  async backOff(error: unknown, failures: number): Promise<void> {
+    if (!(error instanceof LostAnswer) || failures >= ATTEMPTS) throw error
+    await this.#wait(250 * 2 ** (failures - 1), `${error.message}; trying again`)
+  }
+
+  async waitForReset(headers: Headers): Promise<void> {
+    const after = headers.get('retry-after') ?? ''
+    const reset = Number(headers.get('ratelimit-reset') ?? NaN) * SECOND
+    const wanted = /^[\d.]+$/.test(after) ? +after * SECOND : (Date.parse(after) || reset) - Date.now()
+    const pause = Math.min(Math.max(Number.isNaN(wanted) ? 5 * SECOND : wanted, SECOND), 2 ** 31 - 1)
+    await this.#wait(
+      pause,
+      `the rate limit is reached; waiting ${grouped(Math.ceil(pause / SECOND))} s (it is safe to stop and resume)`,
+    )
+  }
+
+  async #wait(milliseconds: number, why: string): Promise<void> {
+    this.options.onNotice?.(why)
+    await (this.options.sleep ?? sleep)(milliseconds)
+  }
+
+  async #exchange(url: URL, init: RequestInit): Promise<Answer> {
+    const { onProgress } = this.options
+    const controller = new AbortController()
+    const watchdog = setTimeout(
+      () => controller.abort(new Error(`silent for ${this.timeout / SECOND} s`)),
+      this.timeout,
+    )
+    async function* watched(chunks: AsyncIterable<Uint8Array> | Uint8Array[]): AsyncGenerator<Uint8Array> {
+      let bytes = 0
+      for await (const chunk of chunks) {
+        watchdog.refresh()
+        if ((bytes += chunk.length) > 1e6) onProgress?.(`Downloading: ${grouped(Math.round(bytes / 1e6))} MB`)
+        yield chunk
+      }
+    }
+    try {
+      const { status, headers, body } = await fetch(url, { ...init, signal: controller.signal })
+      return { status, headers, body: await readStream(watched(body ?? []), placeOf(url)) }
+    } catch (error) {
+      if (error instanceof RepobaseError) throw error
+      throw new LostAnswer(`${placeOf(url)}: ${rootCause(error)}`, error)
+    } finally {
+      clearTimeout(watchdog)
+    }
+  }
+}
+
+export function rootCause(error: unknown): string {
+  return error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : messageOf(error)
+}
+
+export function xrpcUrl(service: string, method: string, parameters: Record<string, string> = {}): URL {
+  const url = new URL(`/xrpc/com.atproto.${method}`, service)
+  url.search = new URLSearchParams(parameters).toString()
+  return url
+}

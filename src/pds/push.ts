@@ -1,0 +1,197 @@
+import { isObject } from '../atproto/encode.js'
+import { RepobaseError } from '../errors.js'
+import type { Counts } from '../repo/change.js'
+import { type PendingEdit, pendingEdits } from '../repo/query.js'
+import type { RepoBase } from '../repo/repo-base.js'
+import { counted, firstFew, grouped } from '../wording.js'
+import { type Account, recallServers, resolveAccount, serverOrigin, type Servers } from './account.js'
+import { Batcher, type WriteBatch } from './batches.js'
+import { type CommitRef, commitRefIn, downloadRepo, latestCommit } from './download.js'
+import { LostAnswer, Network, type NetworkOptions, parseBody, Refusal } from './http.js'
+import { planPush, type PushPlan } from './plan.js'
+import { checkPrivate, Session } from './session.js'
+import { settle } from './settle.js'
+
+export interface PushOptions extends Servers, NetworkOptions {
+  /** Asked for only when there is something to send, and told the server that will get it. */
+  password: string | ((server: string) => Promise<string>)
+  /** Sees the plan before anything is sent or refused. */
+  onPlan?: (plan: PushPlan, server: string) => void
+  /** Called if the plan can go ahead. Throwing stops the push. */
+  confirm?: (plan: PushPlan, server: string) => Promise<void>
+  dryRun?: boolean
+}
+
+export interface PushSummary extends Counts {
+  /** Records with a TTL, which stay local. */
+  scratch: number
+}
+
+/**
+ * Sends the local edits to the account's PDS. It resolves only when the server has them all. Each
+ * acknowledged batch is recorded at once, so after any interruption another push does the rest.
+ */
+export async function push(repo: RepoBase, options: PushOptions): Promise<PushSummary> {
+  const all: PendingEdit[] = []
+  const known = await repo.read(async (view) => {
+    for await (const page of pendingEdits(view)) all.push(...page)
+    return recallServers(view)
+  })
+  if (repo.did === null)
+    throw new RepobaseError('usage', 'this repo has no DID; pull the account first, or run init --did')
+  const edits = all.filter(({ entry }) => entry.expiresAt === null)
+  const scratch = all.length - edits.length
+  if (edits.length === 0) return { created: 0, updated: 0, deleted: 0, scratch }
+
+  const network = new Network(options)
+  const plc = options.plc ?? known.plc
+  const account = await resolveAccount(repo.did, { plc: plc && serverOrigin(plc) }, network)
+  // A server that was named for a pull may be a mere mirror, and gets no token.
+  const server = options.pds === undefined ? account.home : serverOrigin(options.pds)
+  for (const origin of [account.home, server]) checkPrivate(origin)
+
+  const sender = new Sender(repo, network, account, server)
+  const plan = await sender.survey(edits)
+  options.onPlan?.(plan, server)
+  checkPlan(plan)
+  if (!options.dryRun) {
+    if (plan.writes.length > 0) await options.confirm?.(plan, server)
+    const { password } = options
+    const secret =
+      plan.writes.length === 0
+        ? undefined
+        : typeof password === 'string'
+          ? password
+          : await password(account.home)
+    await sender.send(
+      plan,
+      secret === undefined ? undefined : await Session.open(network, server, account, secret),
+    )
+  }
+  return { created: plan.created, updated: plan.updated, deleted: plan.deleted, scratch }
+}
+
+function checkPlan({ conflicts, refused }: PushPlan): void {
+  if (conflicts.length > 0) {
+    throw new RepobaseError(
+      'conflict',
+      `${counted(conflicts.length, 'record')} changed on the server too: ${firstFew(conflicts)}\nchoose a side with pull --ours or pull --theirs, then push again`,
+    )
+  }
+  if (refused.length > 0) {
+    const reasons = refused.map(({ key, reason }) => `${key} (${reason})`)
+    throw new RepobaseError(
+      'invalid_record',
+      `the PDS would refuse ${firstFew(reasons)}\nfix or undo that, then push again`,
+    )
+  }
+}
+
+/** Sends batches, each on condition that the server is still at the commit that it was last seen at. */
+class Sender {
+  readonly #repo: RepoBase
+  readonly #network: Network
+  readonly #account: Account
+  readonly #server: string
+  readonly #batcher = new Batcher()
+  #commit: CommitRef = { cid: '', rev: '' }
+  #queue: PendingEdit[] = []
+  #limits = new Headers()
+
+  constructor(repo: RepoBase, network: Network, account: Account, server: string) {
+    this.#repo = repo
+    this.#network = network
+    this.#account = account
+    this.#server = server
+  }
+
+  /** Compares edits with the server's verified repo, which also shows the blobs that they would drop. */
+  async survey(edits: readonly PendingEdit[]): Promise<PushPlan> {
+    const source = await downloadRepo(this.#network, this.#server, this.#account)
+    this.#commit = { cid: source.commit.cid, rev: source.head.rev ?? '' }
+    return planPush(edits, source)
+  }
+
+  async send(plan: PushPlan, session: Session | undefined): Promise<void> {
+    const total = plan.writes.length
+    this.#queue = plan.writes
+    await this.#settleFound(plan)
+    try {
+      for (let failures = 0; session && this.#queue.length > 0;) {
+        const left = this.#queue.length
+        this.#network.options.onProgress?.(`Pushing: ${grouped(total - left)} of ${grouped(total)}`)
+        try {
+          await this.#sendBatch(session)
+        } catch (error) {
+          if (!(error instanceof LostAnswer)) throw error
+          await this.#findOut()
+          if (this.#queue.length === left) await this.#network.backOff(error, ++failures)
+        }
+        if (this.#queue.length < left) failures = 0
+      }
+    } catch (error) {
+      if (!(error instanceof RepobaseError)) throw error
+      const progress = `${grouped(total - this.#queue.length)} of ${counted(total, 'write')} went through, and another push sends the rest`
+      throw new RepobaseError(error.code, `${error.message.replace('\n', '; ')}\n${progress}`, {
+        cause: error,
+      })
+    }
+  }
+
+  async #settleFound({ done }: PushPlan): Promise<void> {
+    if (done.length > 0) await settle(this.#repo, done, { did: this.#account.did, rev: this.#commit.rev })
+    const found = new Set(done)
+    this.#queue = this.#queue.filter((edit) => !found.has(edit))
+  }
+
+  /** After a lost answer or another writer's commit: learns what the server holds, before sending more. */
+  async #findOut(): Promise<void> {
+    if ((await latestCommit(this.#network, this.#server, this.#account.did)).cid === this.#commit.cid) return
+    const plan = await this.survey(this.#queue)
+    await this.#settleFound(plan)
+    checkPlan(plan)
+  }
+
+  async #sendBatch(session: Session): Promise<void> {
+    const { did } = this.#account
+    const batch = this.#batcher.next(did, this.#commit.cid, this.#queue)
+    // A refused batch costs its points too.
+    if (Number(this.#limits.get('ratelimit-remaining') ?? Infinity) < batch.points)
+      await this.#network.waitForReset(this.#limits)
+    this.#limits = new Headers()
+
+    const answer = await session
+      .call('repo.applyWrites', batch.body)
+      .catch((error: unknown) => this.#onRefusal(error, batch))
+    if (!answer) return
+    const { commit, results } = parseBody(answer.body)
+    const next = commitRefIn(commit)
+    if (!next) throw new LostAnswer('the server did not say which commit it made')
+    const altered = [results]
+      .flat()
+      .some((result, at) => isObject(result) && result.cid && result.cid !== batch.edits[at]?.cid)
+    await settle(this.#repo, batch.edits, {
+      did,
+      rev: next.rev,
+      previous: altered ? undefined : this.#commit.rev,
+    })
+    this.#queue.splice(0, batch.edits.length)
+    this.#commit = next
+    this.#limits = answer.headers
+  }
+
+  /** Returns if a smaller batch may get through. */
+  #onRefusal(error: unknown, batch: WriteBatch): undefined {
+    if (
+      !(error instanceof Refusal) ||
+      (error.status !== 400 && error.status !== 413) ||
+      /Token$/.test(error.reason)
+    )
+      throw error
+    if (error.reason === 'InvalidSwap') throw new LostAnswer('the repo changed on the server during the push')
+    if (batch.edits.length === 1)
+      throw new RepobaseError('network', `${batch.edits[0].entry.key} was refused: ${error.message}`)
+    if (error.status === 413) this.#batcher.tooLarge(batch)
+    else this.#batcher.refused(batch)
+  }
+}
