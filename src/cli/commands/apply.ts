@@ -1,0 +1,32 @@
+import { Batch } from '../../repo/batch.js'
+import { readWrites } from '../../snapshot/writes-file.js'
+import { counted } from '../../wording.js'
+import { runChange, showCounts } from '../changes.js'
+import {
+  type ChangeFlags,
+  changeOptions,
+  type CheckFlags,
+  checkOptions,
+  checksOf,
+  explain,
+} from '../options.js'
+import type { Define } from '../program.js'
+import { writeRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'make a batch of writes, all or none',
+    ['apply fixtures.ndjson', 'apply - --dry-run < writes.json'],
+    'Each line is {action, collection, rkey, record}, with an optional ifVersion, ifCid, ifAbsent or ttl. The action is put, create, update, patch or delete. The body of an applyWrites call works too.',
+  ).argument('<file>', 'the writes, or - for standard input')
+  changeOptions(checkOptions(command), false).action(
+    async (file: string, flags: CheckFlags & ChangeFlags) => {
+      const batch = new Batch(readWrites(...(await context.read(file))), await checksOf(flags))
+      const summary = await writeRepo(context, { ...flags, create: true }, (repo) =>
+        runChange(context, flags, { counts: true }, (run) => repo.apply(batch, run)),
+      )
+      showCounts(context, summary, `Applied ${counted(batch.steps.length, 'write')}`)
+    },
+  )
+}

@@ -1,0 +1,29 @@
+import { type BlobUse, listBlobs } from '../../snapshot/blobs.js'
+import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import type { View } from '../output/view.js'
+import type { Define } from '../program.js'
+import { readSource, SOURCE_OR_DB } from '../stores.js'
+
+const BLOBS: View<BlobUse> = {
+  columns: ['cid', 'mimeType', 'size', 'legacy', 'records'],
+  table: (screen) => [
+    { title: 'cid', text: (blob) => blob.cid, tone: 'name' },
+    { title: 'type', text: (blob) => blob.mimeType },
+    { title: 'size', text: (blob) => (blob.legacy ? 'legacy' : screen.bytes(blob.size)) },
+    {
+      title: 'used by',
+      text: ({ records }) => (records.length > 1 ? `${records.length}: ` : '') + records.join(', '),
+    },
+  ],
+  empty: 'No record refers to a blob.',
+}
+
+export const define: Define = (command, context) => {
+  explain(command, 'list the blobs that records refer to, with those records', [
+    'blobs',
+    'blobs alice.car --format csv',
+  ]).argument('[source]', SOURCE_OR_DB)
+  sourceOptions(command).action(async (source: string | undefined, flags: SourceFlags) => {
+    context.out.all(BLOBS, await readSource(context, source, flags, listBlobs))
+  })
+}

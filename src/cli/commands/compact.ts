@@ -1,0 +1,37 @@
+import { compact, type CompactSummary } from '../../repo/compact.js'
+import { parseMoment } from '../../time.js'
+import { counted } from '../../wording.js'
+import { type ChangeFlags, changeOptions, explain } from '../options.js'
+import type { Define } from '../program.js'
+import { writeRepo } from '../stores.js'
+
+const describe = ({ changeSets, tombstones }: CompactSummary): string =>
+  `the history of ${counted(changeSets, 'change set')} and ${counted(tombstones, 'tombstone')}`
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'drop history and shrink the store',
+    ['compact --yes', 'compact --tombstones-before 90d'],
+    'Afterwards nothing can be undone, and deleted content is nowhere in the file.',
+  ).option(
+    '--tombstones-before <when>',
+    'also drop tombstones older than this date or age, unless they wait for a push',
+  )
+  changeOptions(command).action(async (flags: ChangeFlags & { tombstonesBefore?: string }) => {
+    const { dryRun, yes, tombstonesBefore: when } = flags
+    const tombstonesBefore = when === undefined ? undefined : parseMoment(when, context.shell.clock())
+    const summary = await writeRepo(context, flags, async (repo) => {
+      const preview = yes || dryRun ? undefined : await compact(repo, { tombstonesBefore, dryRun: true })
+      if (preview) await context.confirm(`drop ${describe(preview)} for good`)
+      context.out.progress('Compacting', true)
+      return compact(repo, { tombstonesBefore, dryRun, basis: preview?.basis })
+    })
+    const { changeSets, tombstones } = summary
+    context.out.one(
+      { columns: ['changeSets', 'tombstones'] },
+      { changeSets, tombstones },
+      `${dryRun ? 'Would drop' : 'Dropped'} ${describe(summary)}.`,
+    )
+  })
+}

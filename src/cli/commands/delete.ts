@@ -1,0 +1,78 @@
+import { Batch } from '../../repo/batch.js'
+import { deleteWhere, type Selection } from '../../repo/bulk.js'
+import type { Change } from '../../repo/change.js'
+import { isLive } from '../../repo/entry.js'
+import { type RecordId, splitKey } from '../../repo/keys.js'
+import { counted } from '../../wording.js'
+import { recordsIn } from '../arguments.js'
+import { runChange } from '../changes.js'
+import type { Context } from '../context.js'
+import { explain } from '../options.js'
+import type { View } from '../output/view.js'
+import type { Define } from '../program.js'
+import { selectionIn, type SelectionFlags, selectionOptions } from '../selection.js'
+import { writeRepo } from '../stores.js'
+
+type Row = RecordId & { existed: boolean; version: number | null }
+
+const DELETED: View<Row> = { columns: ['collection', 'rkey', 'existed', 'version'] }
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'delete records, leaving tombstones',
+    ['delete com.example.note hello', 'delete app.bsky.feed.like --until 2024-01-01 --yes'],
+    'A key that was never seen gets a tombstone too. "undo" takes a delete back.',
+  ).argument('<record...>', 'COLLECTION RKEY..., paths or at:// URIs; or a COLLECTION with filters')
+  selectionOptions(command).action(async (words: string[], flags: SelectionFlags) => {
+    const selection = selectionIn(words, flags)
+    await (selection ? deleteSelected(context, selection, flags) : deleteNamed(context, words, flags))
+  })
+}
+
+function rowOf({ key, before, after }: Change): Row {
+  const { collection, rkey } = splitKey(key)!
+  return { collection, rkey, existed: isLive(before), version: after!.version }
+}
+
+async function deleteNamed(context: Context, words: string[], flags: SelectionFlags): Promise<void> {
+  const { out } = context
+  const { ifVersion, ifCid, dryRun } = flags
+  const batch = new Batch(
+    recordsIn(words).map((record) => ({ action: 'delete', ...record, ifVersion, ifCid })),
+  )
+  const result = await writeRepo(context, { create: true, dryRun }, (repo) =>
+    runChange(context, flags, {}, (run) => repo.apply(batch, run)),
+  )
+  if (!result) return
+  for (const { key, before } of result.changes) {
+    if (!before) out.note(`Nothing was at ${key}; it has a tombstone now.`)
+    else if (!isLive(before)) out.note(`${key} was already deleted.`)
+    else if (out.isForPerson) out.write(`Deleted ${out.safe(key)}\n`)
+  }
+  if (!out.isForPerson) out.all(DELETED, result.changes.map(rowOf))
+}
+
+async function deleteSelected(context: Context, selection: Selection, flags: SelectionFlags): Promise<void> {
+  const { out } = context
+  // Rows wait for the commit: none may report a delete that is then rolled back.
+  const rows: Row[] = []
+  const deed = ({ deleted }: { deleted: number }): string =>
+    `delete ${counted(deleted, 'record')} of ${selection.collection}`
+  const summary = await writeRepo(context, flags, (repo) =>
+    runChange(context, flags, { deed }, (run) =>
+      deleteWhere(repo, selection, {
+        onDifferences: (page) => void out.progress(`Deleting: ${rows.push(...page.map(rowOf))}`),
+        ...run,
+      }),
+    ),
+  )
+  if (!summary) return
+  if (!out.isForPerson) out.all(DELETED, rows)
+  else
+    out.write(
+      summary.deleted > 0
+        ? `Deleted ${counted(summary.deleted, 'record')}; "repobase undo" takes it back.\n`
+        : 'No record matches.\n',
+    )
+}

@@ -1,0 +1,68 @@
+import { spawnSync } from 'node:child_process'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
+import { messageOf, RepobaseError } from '../../errors.js'
+import { cidOfEntry } from '../../repo/entry.js'
+import { editableRecord } from '../../repo/patch.js'
+import { readFile } from '../../snapshot/input.js'
+import { readJson } from '../../snapshot/json-text.js'
+import { indentJson, recordJson } from '../../snapshot/rows.js'
+import { RECORD_FORMS, recordIn } from '../arguments.js'
+import { showWritten } from '../changes.js'
+import type { Context } from '../context.js'
+import { type CheckFlags, checkOptions, explain } from '../options.js'
+import type { Define } from '../program.js'
+import { ClosedPipe } from '../shell.js'
+import { writeRepo } from '../stores.js'
+import { getRecord } from './get.js'
+import { writeOne } from './put.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'change a record in $VISUAL or $EDITOR',
+    ['edit app.bsky.actor.profile self'],
+    'If the result is refused, or the record changed meanwhile, your text is kept in a file.',
+  ).argument('<record...>', RECORD_FORMS)
+  checkOptions(command).action(async (words: string[], flags: CheckFlags) => {
+    // Better to learn now than after typing that the store cannot be written.
+    await writeRepo(context, {}, async () => undefined)
+    const entry = await getRecord(context, words)
+    const original = editableRecord(entry)
+    const folder = mkdtempSync(join(tmpdir(), 'repobase-'))
+    const file = join(folder, 'record.json')
+    writeFileSync(file, `${indentJson(recordJson(entry.bytes))}\n`)
+    try {
+      runEditor(context, file)
+      const record = readJson(readFile(file), 'the edited record')
+      if (isDeepStrictEqual(record, original))
+        showWritten(context, 'No change to', { key: entry.key, before: entry, after: entry })
+      else
+        await writeOne(context, flags, {
+          action: 'update',
+          ...recordIn(words),
+          record,
+          ifCid: cidOfEntry(entry),
+        })
+    } catch (error) {
+      const code = error instanceof RepobaseError ? error.code : 'io'
+      if (!(error instanceof ClosedPipe))
+        throw new RepobaseError(code, `${messageOf(error)}\nyour text is kept in ${file}`)
+    }
+    rmSync(folder, { recursive: true })
+  })
+}
+
+function runEditor(context: Context, file: string): void {
+  const onWindows = process.platform === 'win32'
+  const editor = context.env('VISUAL') ?? context.env('EDITOR') ?? (onWindows ? 'notepad' : 'vi')
+  // The editor is a shell command, such as `code --wait`. The file's name never passes through the shell's parser.
+  const { status } = spawnSync(`${editor} "${onWindows ? '%REPOBASE_FILE%' : '$REPOBASE_FILE'}"`, {
+    shell: true,
+    stdio: 'inherit',
+    env: { ...context.shell.env, REPOBASE_FILE: file },
+  })
+  if (status !== 0) throw new RepobaseError('usage', `the editor (${editor}) failed, so nothing was changed`)
+}

@@ -1,0 +1,40 @@
+import { type LiveEntry, requireLive } from '../../repo/entry.js'
+import { recordKey } from '../../repo/keys.js'
+import { checkSameDid } from '../../repo/source.js'
+import { recordJson, rowToJson } from '../../snapshot/rows.js'
+import { RECORD_FORMS, recordIn } from '../arguments.js'
+import type { Context } from '../context.js'
+import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { metaRow, recordsView } from '../output/records.js'
+import type { Define } from '../program.js'
+import { readRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(command, 'print one record as JSON', [
+    'get app.bsky.actor.profile self',
+    'get app.bsky.actor.profile/self --meta --db alice.car',
+  ])
+    .argument('<record...>', RECORD_FORMS)
+    .option('--meta', 'print its row: the record with its CID, version and times')
+  sourceOptions(command).action(async (words: string[], flags: SourceFlags & { meta?: boolean }) => {
+    const { out } = context
+    const entry = await getRecord(context, words, flags)
+    if (out.chosen && (out.format === 'tsv' || out.format === 'csv'))
+      return out.all(recordsView(undefined, flags.meta), [metaRow(entry)])
+    const json = flags.meta
+      ? rowToJson(metaRow(entry))
+      : recordJson(entry.bytes, (reason) =>
+          out.note(`${entry.key} is shown as its raw bytes, because ${reason}`),
+        )
+    out.write(`${out.isForPerson ? out.screen.json(json) : json}\n`)
+  })
+}
+
+export function getRecord(context: Context, words: string[], flags: SourceFlags = {}): Promise<LiveEntry> {
+  const { collection, rkey, did } = recordIn(words)
+  const key = recordKey(collection, rkey)
+  return readRepo(context, { ...flags, lazy: true }, async (source) => {
+    checkSameDid(source.head.did, did, key)
+    return requireLive(key, (await source.get([key])).at(0))
+  })
+}

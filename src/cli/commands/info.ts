@@ -1,0 +1,75 @@
+import { readCommit } from '../../atproto/commit.js'
+import { tidTime } from '../../atproto/tid.js'
+import { openGaps } from '../../repo/gaps.js'
+import { listCollections } from '../../repo/query.js'
+import type { Source } from '../../repo/source.js'
+import { isSnapshot } from '../../snapshot/snapshot.js'
+import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import type { View } from '../output/view.js'
+import type { Define } from '../program.js'
+import { readSource, SOURCE_OR_DB } from '../stores.js'
+
+type Info = Record<'did' | 'rev' | 'kind' | 'commit' | 'data' | 'prev', string | null> &
+  Record<'records' | 'tombstones' | 'collections' | 'bytes' | 'gaps' | 'version', number | null>
+
+const INFO: View<Info> = {
+  columns: [
+    'did',
+    'rev',
+    'records',
+    'tombstones',
+    'collections',
+    'bytes',
+    'gaps',
+    'kind',
+    'commit',
+    'data',
+    'prev',
+    'version',
+  ],
+  table: (screen) => [
+    { title: 'kind', text: (info) => info.kind },
+    { title: 'did', text: (info) => info.did ?? 'none yet' },
+    { title: 'rev', text: ({ rev }) => rev && `${rev} (${screen.when(tidTime(rev))})` },
+    { title: 'commit', text: ({ commit, version }) => commit && `${commit} (v${version})` },
+    { title: 'data', text: (info) => info.data },
+    { title: 'prev', text: (info) => info.prev },
+    { title: 'collections', text: (info) => info.collections },
+    { title: 'records', text: (info) => info.records },
+    { title: 'size', text: (info) => screen.bytes(info.bytes) },
+    { title: 'tombstones', text: (info) => info.tombstones },
+    { title: 'gaps', text: (info) => info.gaps || null },
+  ],
+}
+
+export const define: Define = (command, context) => {
+  explain(command, 'show the DID, the last commit and the counts', ['info', 'info alice.car']).argument(
+    '[source]',
+    SOURCE_OR_DB,
+  )
+  sourceOptions(command).action(async (source: string | undefined, flags: SourceFlags) => {
+    context.out.one(INFO, await readSource(context, source, flags, infoOf))
+  })
+}
+
+async function infoOf(source: Source): Promise<Info> {
+  const { did, rev, commit: block } = source.head
+  const { cid = null, data = null, prev = null, version = null } = (block && readCommit(block)) ?? {}
+  const collections = await listCollections(source)
+  const sum = (field: 'records' | 'tombstones' | 'bytes'): number =>
+    collections.reduce((total, stats) => total + stats[field], 0)
+  return {
+    did,
+    rev,
+    records: sum('records'),
+    tombstones: sum('tombstones'),
+    collections: collections.length,
+    bytes: sum('bytes'),
+    gaps: (await openGaps(source)).length,
+    kind: isSnapshot(source) ? source.kind : 'store',
+    commit: cid,
+    data,
+    prev,
+    version,
+  }
+}

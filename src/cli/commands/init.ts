@@ -1,0 +1,26 @@
+import { RepoBase } from '../../repo/repo-base.js'
+import { did, explain } from '../options.js'
+import type { Define } from '../program.js'
+import { writeRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'make a store and name its repo',
+    ['init --did did:web:example.com'],
+    'This is optional: any write makes the store, and an import brings its DID.',
+  )
+    .option('--did <did>', 'the account that the repo belongs to', did)
+    .action(async (flags: { did?: string }) => {
+      const did = await writeRepo(context, { create: true }, async ({ kv }) => {
+        const repo = new RepoBase(kv, flags)
+        await repo.change({}, async () => undefined)
+        return repo.did
+      })
+      context.out.one(
+        { columns: ['did'] },
+        { did },
+        did ? `This is the repo of ${did}.` : 'The store is ready.',
+      )
+    })
+}

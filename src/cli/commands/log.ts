@@ -1,0 +1,61 @@
+import { recordKey } from '../../repo/keys.js'
+import { log, type LoggedChange } from '../../repo/log.js'
+import { checkSameDid } from '../../repo/source.js'
+import { isoTime } from '../../time.js'
+import { RECORD_FORMS, recordIn } from '../arguments.js'
+import { describeCounts } from '../changes.js'
+import { explain, wholeNumber } from '../options.js'
+import type { View } from '../output/view.js'
+import type { Define } from '../program.js'
+import { writeRepo } from '../stores.js'
+
+type Row = Omit<LoggedChange, 'at'> & { at: string }
+
+const view = (ofRecord: boolean): View<Row> => ({
+  columns: [
+    'id',
+    'at',
+    'command',
+    'created',
+    'updated',
+    'deleted',
+    'undone',
+    ...(ofRecord ? (['oldCid', 'newCid'] as const) : []),
+  ],
+  table: (screen) => [
+    { title: 'id', text: (row) => row.id },
+    { title: 'when', text: (row) => screen.when(row.at), tone: 'faint' },
+    {
+      title: 'effect',
+      text: (row) => (row.undone ? 'undone' : ofRecord ? effectOnRecord(row) : describeCounts(row)),
+    },
+    { title: 'new cid', text: (row) => row.newCid, tone: 'faint', optional: true },
+    { title: 'command', text: (row) => row.command, tone: (row) => (row.undone ? 'faint' : 'name') },
+  ],
+  empty: 'No history; it lasts 30 days, or until compact.',
+})
+
+function effectOnRecord({ oldCid, newCid }: Row): string {
+  return oldCid === newCid ? 'unchanged' : !newCid ? 'deleted' : oldCid ? 'updated' : 'created'
+}
+
+export const define: Define = (command, context) => {
+  explain(command, 'list change sets, newest first', ['log', 'log app.bsky.actor.profile self'])
+    .argument('[record...]', `only those that wrote this record: ${RECORD_FORMS}`)
+    .option('--limit <n>', 'at most this many; 0 for all', wholeNumber)
+    .action(async (words: string[], { limit }: { limit?: number }) => {
+      const record = words.length > 0 ? recordIn(words) : undefined
+      const key = record && recordKey(record.collection, record.rkey)
+      const listing = context.out.listing(view(key !== undefined), limit === undefined ? undefined : Infinity)
+      await writeRepo(context, { dryRun: true }, (repo) =>
+        repo.read(async (source) => {
+          checkSameDid(source.head.did, record?.did, key!)
+          let left = limit || Infinity
+          for await (const change of log(source, key)) {
+            if (!listing.add([{ ...change, at: isoTime(change.at) }]) || --left === 0) break
+          }
+        }),
+      )
+      listing.end()
+    })
+}

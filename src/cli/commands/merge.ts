@@ -1,0 +1,33 @@
+import { merge } from '../../repo/merge.js'
+import { counted } from '../../wording.js'
+import { runChange, showCounts } from '../changes.js'
+import { progressOf } from '../import-flow.js'
+import { type ChangeFlags, changeOptions, explain, type SourceFlags, sourceOptions } from '../options.js'
+import type { Define } from '../program.js'
+import { readSource, writeRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'join another replica of the same repo',
+    ['merge laptop.db', 'merge phone.ndjson --dry-run'],
+    'The last writer wins each record, a delete is a write, and absence deletes nothing.',
+  )
+    .argument('<source>', 'a store, an NDJSON export or any other snapshot')
+    .option('--source-namespace <name>', 'which repo of a store to take, if not that of -n')
+  changeOptions(sourceOptions(command), false).action(
+    async (location: string, flags: SourceFlags & ChangeFlags & { sourceNamespace?: string }) => {
+      await readSource(context, location, { ...flags, namespace: flags.sourceNamespace }, async (source) => {
+        const onProgress = progressOf(context, 'Merging', source)
+        const summary = await writeRepo(context, { ...flags, create: true }, (repo) =>
+          runChange(context, flags, { counts: true }, (run) => merge(repo, source, { onProgress, ...run })),
+        )
+        if (summary?.scratch)
+          context.out.note(
+            `Left out ${counted(summary.scratch, 'record')} with a TTL, which are never merged.`,
+          )
+        showCounts(context, summary, `Merged ${source.name}`)
+      })
+    },
+  )
+}

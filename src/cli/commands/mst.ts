@@ -1,0 +1,63 @@
+import { type TreeItem, walkTree } from '../../snapshot/tree.js'
+import { inert } from '../../wording.js'
+import { explain, type SourceFlags, sourceOptions, wholeNumber } from '../options.js'
+import type { Output } from '../output/output.js'
+import type { Listing } from '../output/view.js'
+import type { Define } from '../program.js'
+import { readSource, SOURCE_OR_DB } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'draw the Merkle search tree',
+    ['mst --depth 2', 'mst broken.car --salvage'],
+    "That is a CAR's own tree, or the one that other records would have.",
+  )
+    .argument('[source]', SOURCE_OR_DB)
+    .option('--depth <n>', 'only this many levels below the root', wholeNumber)
+  sourceOptions(command).action(
+    async (location: string | undefined, flags: SourceFlags & { depth?: number }) => {
+      const { out } = context
+      const listing = out.isForPerson
+        ? drawing(out)
+        : out.listing<TreeItem>({ columns: ['type', 'depth', 'layer', 'key', 'cid'] })
+      const page: TreeItem[] = []
+      const take = (item: TreeItem): boolean => page.push(item) < 1000 || listing.add(page.splice(0))
+      await readSource(context, location, flags, (source) => walkTree(source, take, flags.depth))
+      listing.add(page)
+      listing.end()
+    },
+  )
+}
+
+function drawing(out: Output): Listing<TreeItem> {
+  const { screen, screenful } = out
+  const short = (cid: string): string => (screen.width >= 140 ? cid : `…${cid.slice(-8)}`)
+  const line = ({ type, depth, layer, key, cid }: TreeItem): string => {
+    const branch = screen.paint('faint', depth === 0 ? '' : `${'│ '.repeat(depth - 1)}├─`)
+    const name =
+      key === null
+        ? `${type === 'lost' ? '○ lost node' : '●'} layer ${layer ?? '?'}`
+        : ` ${inert(key)}${type === 'lost' ? ' (lost)' : ''}`
+    const tone = type === 'lost' ? 'bad' : type === 'node' ? 'name' : undefined
+    return `${branch}${screen.paint(tone, name)} ${screen.paint('faint', depth === 0 ? cid : short(cid))}\n`
+  }
+  let count = 0
+  return {
+    add(items) {
+      out.write(
+        items
+          .filter(() => count++ < screenful)
+          .map(line)
+          .join(''),
+      )
+      return count <= screenful
+    },
+    end() {
+      if (count > screenful)
+        out.note(
+          `Stopped after ${screenful} lines. Add --depth N for the top of the tree, or --format table for all.`,
+        )
+    },
+  }
+}

@@ -1,0 +1,38 @@
+import { rememberServers } from '../../pds/account.js'
+import { fetchUpstream } from '../../pds/pull.js'
+import { countChanges } from '../../repo/change.js'
+import { showCounts } from '../changes.js'
+import { runImport } from '../import-flow.js'
+import { type NetworkFlags, networkOf, networkOptions } from '../network.js'
+import { type ChangeFlags, changeOptions, explain, type SideFlags, sideOptions } from '../options.js'
+import type { Define } from '../program.js'
+import { writeRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    "download an account's repo, verify it and import it",
+    ['pull alice.example.com', 'pull', 'pull --theirs'],
+    'It needs no login, and local edits survive. Later pulls remember the account and the servers.',
+  ).argument('[account]', "a handle or a DID; the repo's own unless given")
+  changeOptions(sideOptions(networkOptions(command))).action(
+    async (account: string | undefined, flags: NetworkFlags & SideFlags & ChangeFlags) => {
+      // No store is made until there is something to put in it.
+      const { did, rev, servers, source } = await writeRepo(context, { create: true, dryRun: true }, (repo) =>
+        fetchUpstream(repo, { ...networkOf(context, flags), account, replace: flags.replace }),
+      )
+      const counts = await writeRepo(context, { ...flags, create: true }, async (repo) => {
+        const counts = source
+          ? await runImport(context, repo, source, flags, `pull ${did}`)
+          : countChanges([])
+        if (!flags.dryRun) await rememberServers(repo, servers)
+        return counts
+      })
+      showCounts(context, counts, source ? `Pulled ${did}` : `Already at rev ${rev}`, {
+        did,
+        rev,
+        downloaded: source !== undefined,
+      })
+    },
+  )
+}

@@ -1,0 +1,54 @@
+import { Batch, type Conditions, type RecordWrite } from '../../repo/batch.js'
+import { isLive } from '../../repo/entry.js'
+import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../arguments.js'
+import { showWritten } from '../changes.js'
+import type { Context } from '../context.js'
+import {
+  type CheckFlags,
+  checkOptions,
+  checksOf,
+  conditionOptions,
+  explain,
+  fileOption,
+  ttlOption,
+} from '../options.js'
+import type { Define } from '../program.js'
+import { writeRepo } from '../stores.js'
+
+export type PutFlags = CheckFlags & Conditions & { ttl?: number; file?: string }
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'create or replace a record',
+    [
+      `put com.example.note hello '{"text":"hi"}' --ttl 1h`,
+      'put app.bsky.actor.profile/self --file profile.json --if-version 7',
+    ],
+    'The JSON is an argument, a file or standard input. It is checked as a PDS would, and a missing $type is filled in. A record with a TTL stays local.',
+  )
+    .usage('[options] <record> [json]')
+    .argument('<record...>', `${RECORD_FORMS}, then the JSON`)
+  conditionOptions(ttlOption(fileOption(command))).option(
+    '--if-absent',
+    'only if there is no record; a tombstone counts as none',
+  )
+  checkOptions(command).action(async (words: string[], flags: PutFlags) => {
+    const [name, value] = splitValue(words)
+    await writeOne(context, flags, {
+      action: 'put',
+      ...recordIn(name),
+      record: await readJsonValue(context, value, flags.file),
+    })
+  })
+}
+
+/** Checks one write before any store is opened, then makes and shows it. */
+export async function writeOne(context: Context, flags: PutFlags, write: RecordWrite): Promise<void> {
+  const { ttl, ifVersion, ifCid, ifAbsent } = flags
+  const batch = new Batch([{ ttl, ifVersion, ifCid, ifAbsent, ...write }], await checksOf(flags))
+  const {
+    changes: [change],
+  } = await writeRepo(context, { create: write.action !== 'update' }, (repo) => repo.apply(batch))
+  showWritten(context, isLive(change.before) ? 'Updated' : 'Created', change)
+}

@@ -1,0 +1,20 @@
+import { checkSameDid } from '../../repo/source.js'
+import { restore } from '../../repo/undo.js'
+import { RECORD_FORMS, recordIn } from '../arguments.js'
+import { showWritten } from '../changes.js'
+import { explain } from '../options.js'
+import type { Define } from '../program.js'
+import { writeRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(command, 'bring a deleted record back from history', ['restore com.example.note hello'])
+    .argument('<record...>', RECORD_FORMS)
+    .action(async (words: string[]) => {
+      const { collection, rkey, did } = recordIn(words)
+      const { changes } = await writeRepo(context, {}, async (repo) => {
+        checkSameDid(await repo.read(async ({ head }) => head.did), did, `${collection}/${rkey}`)
+        return restore(repo, collection, rkey)
+      })
+      showWritten(context, 'Restored', changes[0])
+    })
+}

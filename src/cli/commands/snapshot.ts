@@ -1,0 +1,27 @@
+import { queryRecords } from '../../repo/query.js'
+import { recordJson, recordRow } from '../../snapshot/rows.js'
+import { nestedJson } from '../../snapshot/writers.js'
+import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { recordsView } from '../output/records.js'
+import type { Define } from '../program.js'
+import { readRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'print every record as {collection: {rkey: record}}',
+    ['snapshot > records.json'],
+    'Any format but json gives the rows of list.',
+  )
+  sourceOptions(command).action(async (flags: SourceFlags) => {
+    const { out } = context
+    await readRepo(context, flags, async (source) => {
+      const pages = queryRecords(source)
+      if (out.chosen && out.format !== 'json') return out.pages(recordsView(undefined), pages, recordRow)
+      const pieces = nestedJson(pages, ({ key, bytes }) =>
+        recordJson(bytes, (reason) => out.note(`${key} is shown as its raw bytes, because ${reason}`)),
+      )
+      for await (const piece of pieces) out.write(piece)
+    })
+  })
+}

@@ -1,0 +1,36 @@
+import { openGaps } from '../../repo/gaps.js'
+import { pendingEdits } from '../../repo/query.js'
+import { counted } from '../../wording.js'
+import { explain } from '../options.js'
+import { DIFFERENCES, rowOfCids } from '../output/differences.js'
+import type { Define } from '../program.js'
+import { readRepo } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'list the local edits since the last snapshot',
+    ['status'],
+    'These are what push would send.',
+  ).action(async () => {
+    const { out } = context
+    await readRepo(context, {}, async (source) => {
+      const listing = out.listing({ ...DIFFERENCES, empty: 'No local edits.' })
+      let edits = 0
+      let scratch = 0
+      for await (const page of pendingEdits(source)) {
+        const lasting = page.filter(({ entry }) => entry.expiresAt === null)
+        edits += lasting.length
+        scratch += page.length - lasting.length
+        listing.add(lasting.map(({ action, entry, base, cid }) => rowOfCids(action, entry.key, base, cid)))
+      }
+      listing.end()
+      const { rev } = source.head
+      const gaps = (await openGaps(source)).length
+      if (out.isForPerson && edits > 0)
+        out.note(`${counted(edits, 'local edit')}${rev ? ` since rev ${rev}` : ''}.`)
+      if (scratch > 0) out.note(`Left out ${counted(scratch, 'record')} with a TTL, which stay local.`)
+      if (gaps > 0) out.note(`A salvage left ${counted(gaps, 'gap')}, which verify lists.`)
+    })
+  })
+}

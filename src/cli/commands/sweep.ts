@@ -1,0 +1,22 @@
+import { counted } from '../../wording.js'
+import { explain } from '../options.js'
+import type { Define } from '../program.js'
+import { locateAll, useStore } from '../stores.js'
+
+export const define: Define = (command, context) => {
+  explain(
+    command,
+    'remove expired entries from every namespace',
+    ['sweep'],
+    'They are absent already; this frees their space.',
+  ).action(async () => {
+    let removed = 0
+    for (const store of await locateAll(context))
+      removed += await useStore(context, store, 'write', (kv) => kv.sweep())
+    context.out.one(
+      { columns: ['removed'] },
+      { removed },
+      `Removed ${counted(removed, 'expired entry', 'expired entries')}.`,
+    )
+  })
+}

@@ -1,0 +1,121 @@
+import { type Row, rowToJson } from '../../snapshot/rows.js'
+import { inert } from '../../wording.js'
+import type { Shell } from '../shell.js'
+import { type Format, layoutOf } from './formats.js'
+import type { Screen } from './screen.js'
+import type { Listing, View } from './view.js'
+
+const CLEAR_LINE = '\r\x1b[K'
+const PROGRESS_INTERVAL = 100
+
+/** The one renderer: data to standard output in the chosen format, and messages to standard error. */
+export class Output {
+  format: Format = 'tsv'
+  /** Whether the user asked for the format. */
+  chosen = false
+  /** Set when the format is `table`. Its libraries are not loaded otherwise. */
+  screen!: Screen
+  readonly #shell: Shell
+  #progressShown = false
+  #progressAt = Date.now()
+
+  constructor(shell: Shell) {
+    this.#shell = shell
+  }
+
+  async configure(format: Format | undefined, color: boolean): Promise<void> {
+    this.chosen = format !== undefined
+    this.format = format ?? (this.#shell.stdout.terminal ? 'table' : 'tsv')
+    if (this.isForPerson) this.screen = new (await import('./screen.js')).Screen(this.#shell, color)
+  }
+
+  get isForPerson(): boolean {
+    return this.format === 'table'
+  }
+
+  /** How many rows a person wants at once, unless they asked for a table or for a number. */
+  get screenful(): number {
+    const { terminal } = this.#shell.stdout
+    return terminal && !this.chosen ? Math.max(20, 2 * terminal.rows - 8) : Infinity
+  }
+
+  /** The caller has made it safe for a terminal. */
+  write(data: string | Uint8Array): void {
+    this.progress()
+    this.#shell.stdout.write(data)
+  }
+
+  safe(text: string): string {
+    return text.replace(/[^\n]+/g, inert)
+  }
+
+  listing<R extends object>(view: View<R>, most = this.screenful): Listing<R> {
+    if (this.format === 'table') return this.screen.table(this, view, most)
+    const { header, line } = layoutOf(this.format, view)
+    const isArray = this.format === 'json'
+    let first = true
+    return {
+      add: (rows) => {
+        let text = ''
+        for (const row of rows) {
+          text += isArray ? (first ? '[\n' : ',\n') + line(row) : `${first ? header : ''}${line(row)}\n`
+          first = false
+        }
+        this.write(text)
+        return true
+      },
+      end: () => this.write(!isArray ? (first ? header : '') : first ? '[]\n' : '\n]\n'),
+    }
+  }
+
+  all<R extends object>(view: View<R>, rows: readonly R[], most?: number): void {
+    const listing = this.listing(view, most)
+    for (let at = 0; at < rows.length && listing.add(rows.slice(at, (at += 1000))););
+    listing.end()
+  }
+
+  async pages<Item, R extends object>(
+    view: View<R>,
+    pages: AsyncIterable<Item[]>,
+    rowOf: (item: Item) => R,
+    most?: number,
+  ): Promise<void> {
+    const listing = this.listing(view, most)
+    for await (const page of pages) if (!listing.add(page.map(rowOf))) break
+    listing.end()
+  }
+
+  /** A single result. A person gets the sentence, or else its fields one to a line. */
+  one<R extends object>(view: View<R>, row: R, sentence?: string): void {
+    if (this.format === 'json') this.write(`${rowToJson(row as Row)}\n`)
+    else if (!this.isForPerson) this.all(view, [row])
+    else
+      this.write(
+        sentence === undefined ? this.screen.fields(view, row) : this.screen.sentence(this.safe(sentence)),
+      )
+  }
+
+  note(message: string): void {
+    this.progress()
+    this.#shell.stderr.write(`${this.safe(message)}\n`)
+  }
+
+  error(message: string): void {
+    this.note(`repobase: ${message.replaceAll('\n', '\n  ')}`)
+  }
+
+  /** Shows a line that the next output replaces; with no text, only removes it. On a terminal alone. */
+  progress(text?: string, immediately = false): void {
+    const { stderr } = this.#shell
+    if (!stderr.terminal) return
+    if (
+      text === undefined
+        ? !this.#progressShown
+        : !immediately && Date.now() - this.#progressAt < PROGRESS_INTERVAL
+    )
+      return
+    this.#progressShown = text !== undefined
+    this.#progressAt = Date.now()
+    stderr.write(CLEAR_LINE + inert(text ?? '').slice(0, stderr.terminal.columns - 1))
+  }
+}

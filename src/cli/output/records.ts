@@ -1,0 +1,95 @@
+import type { Json, JsonObject } from '../../atproto/decode.js'
+import { isObject } from '../../atproto/encode.js'
+import { tidTime } from '../../atproto/tid.js'
+import type { LiveEntry } from '../../repo/entry.js'
+import type { RecordId } from '../../repo/keys.js'
+import { JsonText, recordRow, type RecordRow } from '../../snapshot/rows.js'
+import { isoTime, readInstant } from '../../time.js'
+import type { Cell, View } from './view.js'
+
+export type MetaRow = RecordRow & { version?: number | null; updatedAt?: string | null }
+
+export function metaRow(entry: LiveEntry): MetaRow {
+  const { expiresAt = null, ...row } = recordRow(entry)
+  return { ...row, version: entry.version, updatedAt: optionalTime(entry.updatedAt), expiresAt }
+}
+
+export function optionalTime(time: number | null): string | null {
+  return time === null ? null : isoTime(time)
+}
+
+/** The collection is left out where the user has named it. */
+export function idCells<Row extends RecordId>(named?: string): Cell<Row>[] {
+  const collection: Cell<Row> = { title: 'collection', text: (row) => row.collection }
+  return [
+    ...(named === undefined ? [collection] : []),
+    { title: 'rkey', text: (row) => row.rkey, tone: 'name' },
+  ]
+}
+
+export function afterHint({ collection, rkey }: RecordId): string {
+  return `--after ${shellWord(`${collection}/${rkey}`)}`
+}
+
+export function shellWord(text: string): string {
+  return /^[\w.:/@%+=,-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`
+}
+
+export function recordsView(collection: string | undefined, meta = false): View<MetaRow> {
+  return {
+    columns: [
+      'collection',
+      'rkey',
+      'cid',
+      'record',
+      ...(meta ? (['version', 'updatedAt', 'expiresAt'] as const) : []),
+    ],
+    fallback: (row, column) =>
+      column === 'record'
+        ? new JsonText(JSON.stringify({ $bytes: row.raw, $reason: row.reason }))
+        : undefined,
+    table: (screen) => [
+      ...idCells(collection),
+      { title: 'cid', text: (row) => row.cid, tone: 'faint', optional: true },
+      ...(meta
+        ? ([
+            { title: 'version', text: (row) => row.version },
+            { title: 'updated', text: (row) => screen.when(row.updatedAt), tone: 'faint' },
+            { title: 'expires', text: (row) => screen.when(row.expiresAt), tone: 'changed', sparse: true },
+          ] satisfies Cell<MetaRow>[])
+        : ([
+            { title: 'created', text: (row) => screen.when(createdAt(row)), tone: 'faint', sparse: true },
+          ] satisfies Cell<MetaRow>[])),
+      {
+        title: 'record',
+        text: ({ record, reason }) =>
+          record ? preview(JSON.parse(record.text) as JsonObject) : `odd: ${reason}`,
+        tone: (row) => (row.record ? undefined : 'bad'),
+      },
+    ],
+    empty: 'No records.',
+    next: afterHint,
+  }
+}
+
+function createdAt({ record, rkey }: RecordRow): number | undefined {
+  const { createdAt } = JSON.parse(record?.text ?? '{}') as JsonObject
+  return (typeof createdAt === 'string' ? readInstant(createdAt) : undefined) ?? tidTime(rkey)
+}
+
+/** What a person would know a record by: its words, else what it points at, else its fields. */
+export function preview(record: JsonObject): string {
+  const { subject, $reason } = record
+  const words = ['displayName', 'name', 'title', 'text', 'description']
+    .map((field) => record[field])
+    .filter(isText)
+  if (words.length > 0) return words.join(' · ').replace(/[ \t\r\n]+/g, ' ')
+  const target = isObject(subject) ? subject.uri : subject
+  if (isText(target)) return `→ ${target}`
+  if ('$bytes' in record && isText($reason)) return `odd: ${$reason}`
+  return JSON.stringify({ ...record, $type: undefined, createdAt: undefined })
+}
+
+function isText(value: Json | undefined): value is string {
+  return typeof value === 'string' && value.trim() !== ''
+}

@@ -1,0 +1,108 @@
+import { Chalk, type ChalkInstance } from 'chalk'
+import stringWidth from 'string-width'
+import { indentJson, JsonText } from '../../snapshot/rows.js'
+import { DAY, HOUR, isoTime, MINUTE, SECOND } from '../../time.js'
+import { grouped, inert } from '../../wording.js'
+import type { Shell } from '../shell.js'
+import type { Output } from './output.js'
+import { TableListing } from './table.js'
+import type { Cell, Listing, Tone, View } from './view.js'
+
+const TONES = { name: 'cyan', faint: 'dim', good: 'green', changed: 'yellow', bad: 'red' } as const
+
+/** Text for people: colour, widths and readable times. */
+export class Screen {
+  readonly width: number
+  readonly chalk: ChalkInstance
+  readonly #now: number
+  #graphemes: Intl.Segmenter | undefined
+
+  constructor({ stdout, env, clock }: Shell, color: boolean) {
+    this.width = stdout.terminal?.columns ?? (Number(env.COLUMNS) || 120)
+    this.chalk = new Chalk({ level: color && stdout.terminal ? 1 : 0 })
+    this.#now = clock()
+  }
+
+  paint(tone: Tone | undefined, text: string): string {
+    return tone ? this.chalk[TONES[tone]](text) : text
+  }
+
+  measure(text: string): number {
+    return /^[ -~]*$/.test(text) ? text.length : stringWidth(text)
+  }
+
+  /** Cuts inert text to a width, between characters as people see them. */
+  fit(text: string, width: number): string {
+    if (this.measure(text) <= width) return text
+    if (/^[ -~]*$/.test(text)) return `${text.slice(0, Math.max(0, width - 1))}…`
+    let kept = ''
+    let room = width - 1
+    for (const { segment } of (this.#graphemes ??= new Intl.Segmenter()).segment(text)) {
+      if ((room -= this.measure(segment)) < 0) break
+      kept += segment
+    }
+    return `${kept}…`
+  }
+
+  /** Relative within a day, and otherwise the date in UTC. */
+  when(time: number | string | null | undefined): string {
+    const instant = new Date(time ?? NaN).getTime()
+    if (Number.isNaN(instant)) return ''
+    const distance = Math.abs(this.#now - instant)
+    if (distance >= DAY)
+      return isoTime(instant)
+        .slice(0, this.width >= 120 ? 16 : 10)
+        .replace('T', ' ')
+    if (distance < 2 * SECOND) return 'just now'
+    const [unit, name] =
+      distance < 90 * SECOND ? [SECOND, 's'] : distance < 90 * MINUTE ? [MINUTE, 'min'] : [HOUR, 'h']
+    const span = `${Math.round(distance / unit)} ${name}`
+    return instant > this.#now ? `in ${span}` : `${span} ago`
+  }
+
+  bytes(count: number | null): string {
+    if (count === null) return ''
+    const power = Math.min(3, Math.floor(Math.log10(Math.max(1, count)) / 3))
+    return power === 0 ? `${count} B` : `${(count / 1000 ** power).toFixed(1)} ${'kMG'[power - 1]}B`
+  }
+
+  /** Inert JSON text, indented and coloured. */
+  json(json: string): string {
+    return indentJson(json).replace(/("[^"\\]*(?:\\.[^"\\]*)*")(:)?/g, (_, text: string, colon?: string) =>
+      colon ? `${this.paint('name', text)}:` : this.paint('good', text),
+    )
+  }
+
+  /** The first line is the news, and the rest is detail. */
+  sentence(text: string): string {
+    const [news, ...details] = text.split('\n')
+    return `${[news, ...details.map((line) => this.paint('faint', line))].join('\n')}\n`
+  }
+
+  cellsOf<Row>(view: View<Row>): Cell<Row>[] {
+    return view.table?.(this) ?? view.columns.map((title) => ({ title, text: (row) => plain(row[title]) }))
+  }
+
+  /** A cell as inert text on one line. */
+  textOf<Row>(cell: Cell<Row>, row: Row): string {
+    const text = cell.text(row) ?? ''
+    return typeof text === 'number' ? grouped(text) : inert(text.slice(0, 4 * this.width).toWellFormed())
+  }
+
+  fields<Row>(view: View<Row>, row: Row): string {
+    const cells = this.cellsOf(view).filter((cell) => this.textOf(cell, row) !== '')
+    const width = Math.max(...cells.map(({ title }) => title.length))
+    return cells
+      .map((cell) => `${this.paint('faint', cell.title.padEnd(width))}  ${this.textOf(cell, row)}\n`)
+      .join('')
+  }
+
+  table<Row>(out: Output, view: View<Row>, most: number): Listing<Row> {
+    return new TableListing(out, view, most)
+  }
+}
+
+function plain(value: unknown): string | number {
+  if (typeof value === 'string' || typeof value === 'number') return value
+  return value instanceof JsonText ? value.text : value == null ? '' : JSON.stringify(value)
+}

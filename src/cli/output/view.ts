@@ -1,0 +1,34 @@
+import type { Screen } from './screen.js'
+
+/** How the rows of a command are shown. JSON has every field of a row; the other formats have these. */
+export interface View<Row> {
+  /** For TSV and CSV, and for a table unless `table` is given. */
+  columns: readonly (keyof Row & string)[]
+  /** Stands in for the fields that a row lacks. */
+  fallback?: (row: Row, column: string) => unknown
+  table?: (screen: Screen) => Cell<Row>[]
+  /** Said in place of a table with no rows. */
+  empty?: string
+  /** How to get the rows that follow this one, after a table that was cut short. */
+  next?: (last: Row) => string
+}
+
+/** One column of a table for people. */
+export interface Cell<Row> {
+  title: string
+  text: (row: Row) => string | number | null | undefined
+  tone?: Tone | ((row: Row) => Tone | undefined)
+  /** Shown only where it fits whole. */
+  optional?: boolean
+  /** Shown only where some row has a value. */
+  sparse?: boolean
+}
+
+export type Tone = 'name' | 'faint' | 'good' | 'changed' | 'bad'
+
+/** Takes rows a page at a time. */
+export interface Listing<Row> {
+  /** False once no more rows are wanted. */
+  add(rows: readonly Row[]): boolean
+  end(): void
+}

@@ -1,0 +1,31 @@
+import type { Command } from 'commander'
+import { RepobaseError } from '../errors.js'
+import type { Conditions } from '../repo/batch.js'
+import { checkSelection, type Selection } from '../repo/bulk.js'
+import { type ChangeFlags, changeOptions, conditionOptions, filterOptions } from './options.js'
+
+export type SelectionFlags = Omit<Selection, 'collection'> & Conditions & ChangeFlags
+
+/** The flags of a command that takes named records, or a collection with filters. */
+export function selectionOptions(command: Command): Command {
+  return changeOptions(
+    conditionOptions(filterOptions(command).option('--all', 'every record of the collection')),
+  )
+}
+
+/** The selection if the words are a lone collection. Flags that would be ignored are refused. */
+export function selectionIn(words: readonly string[], flags: SelectionFlags): Selection | undefined {
+  const { where, grep, since, until, all, ifVersion, ifCid } = flags
+  const filters = { where, grep, since, until, all }
+  if (words.length !== 1 || words[0].includes('/')) {
+    if (Object.values(filters).every((value) => value === undefined)) return undefined
+    throw new RepobaseError('usage', 'filters and --all go with a collection alone, not with named records')
+  }
+  const selection = { ...filters, collection: words[0] }
+  checkSelection(selection)
+  if (ifVersion === undefined && ifCid === undefined) return selection
+  throw new RepobaseError(
+    'usage',
+    '--if-version and --if-cid go with named records, not with a whole collection',
+  )
+}
