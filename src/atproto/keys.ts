@@ -60,10 +60,14 @@ export async function readPublicKey(source: PublicKeySource): Promise<FoundPubli
       .filter(isObject)
       .find(({ id }) => String(id).endsWith('#atproto'))
     if (!method) throw new Error('it has no #atproto verification method')
-    return getPublicKeyFromDidController({
+    const key = getPublicKeyFromDidController({
       type: String(method.type),
       publicKeyMultibase: String(method.publicKeyMultibase),
     })
+    // Documents from 2023 hold the whole point; the library verifies only with x and the parity of y.
+    const point = key.publicKeyBytes
+    if (point.length === 65) key.publicKeyBytes = Uint8Array.of(2 + (point[64] & 1), ...point.subarray(1, 33))
+    return key
   } catch (error) {
     throw new RepobaseError(
       'invalid_input',

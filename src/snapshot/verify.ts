@@ -180,12 +180,12 @@ async function checkSignature(
 ): Promise<void> {
   if (key === undefined) return
   const publicKey = await readPublicKey(key)
-  const owner = typeof key === 'object' && 'id' in key ? String(key.id) : commit?.did
-  const message = !commit
-    ? 'a key was given, but there is no signed commit to check'
-    : owner !== commit.did
-      ? `the DID document is that of ${owner}, but the commit is by ${commit.did}`
-      : await signatureProblem(commit, publicKey)
+  if (commit && typeof key === 'object' && 'id' in key && key.id !== commit.did) {
+    verdict.notes.push(`the DID document is that of ${String(key.id)}, but the commit names ${commit.did}`)
+  }
+  const message = commit
+    ? await signatureProblem(commit, publicKey)
+    : 'a key was given, but there is no signed commit to check'
   if (commit) verdict.signature = message ? 'invalid' : 'valid'
   if (message) verdict.problems.push({ kind: 'signature', place: commit?.cid ?? 'commit', message })
 }

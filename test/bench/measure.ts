@@ -1,0 +1,93 @@
+import { fork } from 'node:child_process'
+import { once } from 'node:events'
+import { closeSync, copyFileSync, fsyncSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { KEY_HEX } from '../support/cars.js'
+import { BIN, ROOT } from '../support/programs.js'
+
+const folder = mkdtempSync(join(tmpdir(), 'repobase-bench-'))
+process.on('exit', () => rmSync(folder, { recursive: true }))
+
+export const file = (name) => join(folder, name)
+export const OUTPUT = file('output')
+export const KEY_FILE = file('key')
+writeFileSync(KEY_FILE, KEY_HEX)
+
+// Extra certificates would add 50 ms to every start of Node, and flatter every ratio to an empty script.
+export const env = {
+  ...process.env,
+  NODE_EXTRA_CA_CERTS: undefined,
+  REPOBASE_TOKEN_SECRET: 'benchmark',
+  ATP_PASSWORD: 'benchmark',
+}
+
+export const cli = (...args) => [BIN, ...args]
+export const peer = (name, ...args) => [join(ROOT, 'test/bench/peers', `${name}.js`), ...args]
+
+export const launcher = fork(join(ROOT, 'test/bench/launcher.cjs'), { execArgv: [] })
+
+/** One whole process, whose output goes to a file. */
+export async function run(args) {
+  launcher.send({ args: ['-r', join(ROOT, 'test/bench/peak.cjs'), ...args], env, output: OUTPUT })
+  const [{ status, errors, seconds, peak }] = await once(launcher, 'message')
+  if (status !== 0) throw new Error(`${args.join(' ')} exited ${status}: ${errors}`)
+  return { seconds, megabytes: (Number(peak) * 1024) / 1e6 }
+}
+
+export const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1]
+
+/** The median time and the highest peak of several runs. `before` is not timed. */
+export async function time(args, { runs = 5, before = () => {} } = {}) {
+  const results = []
+  while (results.length < runs) {
+    await before()
+    results.push(await run(args))
+  }
+  return {
+    seconds: median(results.map((result) => result.seconds)),
+    megabytes: Math.max(...results.map((result) => result.megabytes)),
+  }
+}
+
+export function removeStore(path) {
+  for (const suffix of ['', '-wal', '-shm']) rmSync(path + suffix, { force: true, recursive: true })
+}
+
+/** Flushed, so that the timed command's own fsync does not pay for the copy. */
+export function copyStore(from, to) {
+  removeStore(to)
+  copyFileSync(from, to)
+  const copy = openSync(to, 'r+')
+  fsyncSync(copy)
+  closeSync(copy)
+}
+
+export function printRow(...cells) {
+  console.log(`| ${cells.join(' | ')} |`)
+}
+
+export function printHeading(title, ...columns) {
+  console.log(`\n## ${title}\n`)
+  printRow(...columns)
+  printRow(...columns.map(() => '---'))
+}
+
+export const duration = (seconds) =>
+  seconds < 0.1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(2)} s`
+export const verdict = (met) => (met ? 'met' : '**missed**')
+export const COMPARISON = ['Job', 'repobase', 'Peak', 'Compared with', 'It took', 'Ratio', 'Target']
+
+/** `faster` is the least speed-up that is wanted, and `within` the most slow-down. */
+export function compare(job, ours, rival, theirs, { faster, within }) {
+  const ratio = faster ? theirs.seconds / ours.seconds : ours.seconds / theirs.seconds
+  printRow(
+    job,
+    duration(ours.seconds),
+    ours.megabytes ? `${Math.round(ours.megabytes)} MB` : '',
+    rival,
+    duration(theirs.seconds),
+    `${ratio.toFixed(faster ? 1 : 2)}x ${faster ? 'faster' : 'the time'}`,
+    faster ? `${faster}x: ${verdict(ratio >= faster)}` : `at most ${within}x: ${verdict(ratio <= within)}`,
+  )
+}
