@@ -20,4 +20,4 @@ export const LIMITS = {
 } as const
 
 /** How much a page of entries holds. It ends at whichever comes first. */
-export const PAGE = { entries: 1000, bytes: 4 * MiB } as const
+export const PAGE = { entries: 500, bytes: 4 * MiB } as const

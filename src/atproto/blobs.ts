@@ -10,10 +10,11 @@ export interface BlobRef {
   legacy: boolean
 }
 
-const MARK = Buffer.from('mimeType')
+/** Every record that refers to a blob holds these bytes. */
+export const BLOB_MARK = Buffer.from('mimeType')
 
 export function blobsOf(block: Buffer): BlobRef[] {
-  return block.includes(MARK) ? blobsIn(decodeLoosely(block) ?? null) : []
+  return block.includes(BLOB_MARK) ? blobsIn(decodeLoosely(block) ?? null) : []
 }
 
 function blobsIn(value: Json): BlobRef[] {

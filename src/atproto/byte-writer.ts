@@ -1,7 +1,15 @@
+import { RepobaseError } from '../errors.js'
+import { LIMITS, PAGE } from '../limits.js'
+import { grouped } from '../wording.js'
+
+/** 1 for the characters that need no escaping in JSON or TSV: printable ASCII, less quote and backslash. */
+export const PLAIN = new Uint8Array(256).fill(1, 0x20, 0x7f).fill(0, 0x22, 0x23).fill(0, 0x5c, 0x5d)
+
 /** Appends to one buffer, which grows as needed. */
 export class ByteWriter {
   bytes: Buffer
   length = 0
+  #shared: SharedArrayBuffer | undefined
 
   constructor(capacity = 1024) {
     this.bytes = Buffer.allocUnsafe(capacity)
@@ -9,12 +17,21 @@ export class ByteWriter {
 
   /** Makes room for `count` more bytes, and returns the buffer that has it. */
   reserve(count: number): Buffer {
-    if (this.length + count > this.bytes.length) {
-      const larger = Buffer.allocUnsafe(Math.max(this.bytes.length * 2, this.length + count))
-      this.bytes.copy(larger, 0, 0, this.length)
-      this.bytes = larger
-    }
+    if (this.length + count > this.bytes.length) this.#grow(this.length + count)
     return this.bytes
+  }
+
+  /** A large buffer grows in place, so it never exists twice, and is shared, so a second thread can read it. */
+  #grow(needed: number): void {
+    if (needed > LIMITS.fileBytes)
+      throw new RepobaseError('limit', `it is larger than the limit of ${grouped(LIMITS.fileBytes)} bytes`)
+    const size = Math.min(Math.max(this.bytes.length * 2, needed), LIMITS.fileBytes)
+    const old = this.bytes
+    const inPlace = this.#shared !== undefined
+    if (size > PAGE.bytes)
+      (this.#shared ??= new SharedArrayBuffer(0, { maxByteLength: LIMITS.fileBytes })).grow(size)
+    this.bytes = this.#shared ? Buffer.from(this.#shared, 0, size) : Buffer.allocUnsafe(size)
+    if (!inPlace) old.copy(this.bytes, 0, 0, this.length)
   }
 
   byte(value: number): void {
@@ -45,8 +62,21 @@ export class ByteWriter {
   /** For short ASCII and latin1 text, where a loop beats the call into Node. */
   latin1(text: string): void {
     const bytes = this.reserve(text.length)
-    for (let i = 0; i < text.length; i++) bytes[this.length + i] = text.charCodeAt(i)
+    for (let i = 0, at = this.length; i < text.length; i++) bytes[at++] = text.charCodeAt(i)
     this.length += text.length
+  }
+
+  /** Writes the text if all of it is `PLAIN`, and says whether it was. */
+  plain(text: string): boolean {
+    const bytes = this.reserve(text.length)
+    const start = this.length
+    for (let i = 0; i < text.length; i++) {
+      const code = text.charCodeAt(i)
+      if (code > 0x7f || PLAIN[code] === 0) return false
+      bytes[start + i] = code
+    }
+    this.length += text.length
+    return true
   }
 
   /** Valid until the next write. */

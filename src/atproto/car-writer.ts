@@ -1,33 +1,37 @@
+import { PAGE } from '../limits.js'
 import { ByteWriter } from './byte-writer.js'
 import { CID_BYTES, cidOf, type Digest, digestOf, writeCid } from './cid.js'
 import { DigestIndex } from './digest-index.js'
 import { encodeRecord } from './encode.js'
 import { MstBuilder } from './mst-builder.js'
 
-const CHUNK = 1 << 22
-
-/** Blocks, framed as in a CAR and packed into chunks, each with where it lies. */
+/** Blocks, framed as in a CAR, one after another. */
 class Frames {
-  readonly #chunks = [new ByteWriter(CHUNK)]
-  readonly #places: number[] = []
+  readonly #out = new ByteWriter()
+  readonly #ends: number[] = []
 
   get size(): number {
-    return this.#places.length
+    return this.#ends.length
   }
 
   add(digest: Digest, content: Uint8Array): void {
-    let chunk = this.#chunks[this.#chunks.length - 1]
-    if (chunk.length + content.length + 2 * CID_BYTES > CHUNK)
-      this.#chunks.push((chunk = new ByteWriter(CHUNK)))
-    this.#places.push((this.#chunks.length - 1) * CHUNK + chunk.length)
-    writeBlock(chunk, digest, content)
+    writeBlock(this.#out, digest, content)
+    this.#ends.push(this.#out.length)
   }
 
   copy(frame: number, out: ByteWriter): void {
-    const number = Math.floor(this.#places[frame] / CHUNK)
-    const chunk = this.#chunks[number]
-    const next = this.#places[frame + 1] - number * CHUNK
-    out.append(chunk.bytes.subarray(this.#places[frame] % CHUNK, next < CHUNK ? next : chunk.length))
+    out.append(this.#out.bytes.subarray(this.#ends[frame - 1] ?? 0, this.#ends[frame]))
+  }
+
+  /** An empty index over these blocks. */
+  index(): DigestIndex {
+    const { bytes } = this.#out
+    const cids = new Uint32Array(this.size).map((_, frame) => {
+      let at = this.#ends[frame - 1] ?? 0
+      while (bytes[at++] >= 0x80);
+      return at
+    })
+    return new DigestIndex(bytes, cids)
   }
 }
 
@@ -37,7 +41,6 @@ class Frames {
  */
 export class CarWriter {
   readonly #records = new Frames()
-  readonly #cids = new ByteWriter()
   readonly #nodes = new Frames()
   /** For each node, the number of the record that it precedes. */
   readonly #firsts: number[] = []
@@ -50,7 +53,6 @@ export class CarWriter {
     const digest = digestOf(record)
     this.#tree.add(key, digest)
     this.#records.add(digest, record)
-    this.#cids.length = writeCid(this.#cids.reserve(CID_BYTES), this.#cids.length, digest)
   }
 
   /** Ends the records, and returns the CID for the commit's `data`. */
@@ -60,21 +62,18 @@ export class CarWriter {
 
   /** Each piece is valid until the next is asked for. A record under several keys comes once. */
   *pieces(commit: Buffer): Generator<Buffer> {
-    const out = new ByteWriter(CHUNK)
+    const out = new ByteWriter(PAGE.bytes)
     writeHeader(out, cidOf(commit))
     writeBlock(out, digestOf(commit), commit)
 
     const firsts = this.#firsts
     const nodes = Uint32Array.from(firsts.keys()).sort((a, b) => firsts[a] - firsts[b] || b - a)
     const count = this.#records.size
-    const seen = new DigestIndex(
-      this.#cids.bytes,
-      new Uint32Array(count).map((_, record) => record * CID_BYTES),
-    )
+    const seen = this.#records.index()
     for (let record = 0, next = 0; record <= count; record++) {
       while (firsts[nodes[next]] === record) this.#nodes.copy(nodes[next++], out)
       if (record < count && seen.put(record) < 0) this.#records.copy(record, out)
-      if (out.length > CHUNK / 2 || record === count) {
+      if (out.length > PAGE.bytes / 2 || record === count) {
         yield out.view()
         out.length = 0
       }

@@ -7,10 +7,7 @@ import { decodeLoosely } from './decode.js'
 import { DigestIndex } from './digest-index.js'
 import { isObject } from './encode.js'
 import type { Fault } from './fault.js'
-
-const UNCHECKED = 0
-const INTACT = 1
-const CHANGED = 2
+import { CHANGED, hashAhead, INTACT, UNCHECKED } from './hash-ahead.js'
 
 /** A CAR file in memory. Blocks are numbered in file order, and hashed when first asked about. */
 export class Car {
@@ -27,13 +24,16 @@ export class Car {
   readonly fault: Fault | undefined
   readonly #states: Uint8Array
 
-  constructor(bytes: Buffer) {
+  constructor(bytes: Buffer, willCheckAll = false) {
     this.bytes = bytes
     const header = readHeader(bytes)
     this.root = header.root
 
-    const cids: number[] = []
-    const ends: number[] = []
+    // Sized for the smallest blocks; memory that is never touched costs nothing.
+    const [cids, ends] = [0, 1].map(
+      () => new Uint32Array(new SharedArrayBuffer(4 * Math.ceil(bytes.length / CID_BYTES))),
+    )
+    let count = 0
     for (let at = header.end; at < bytes.length; at = frame.end) {
       const problem = readFrame(bytes, at)
       const standard = frame.end - frame.start >= CID_BYTES && isBlockCid(bytes, frame.start)
@@ -45,15 +45,18 @@ export class Car {
         }
         break
       }
-      if (standard) ends[cids.push(frame.start) - 1] = frame.end
-      else this.foreign++
+      if (standard) {
+        cids[count] = frame.start
+        ends[count++] = frame.end
+      } else this.foreign++
     }
 
-    this.cids = Uint32Array.from(cids)
-    this.ends = Uint32Array.from(ends)
-    this.#states = new Uint8Array(cids.length)
+    this.cids = cids.subarray(0, count)
+    this.ends = ends.subarray(0, count)
+    this.#states = new Uint8Array(new SharedArrayBuffer(count))
+    if (willCheckAll) this.hashAhead()
     this.index = new DigestIndex(bytes, this.cids)
-    for (let block = 0; block < cids.length; block++) {
+    for (let block = 0; block < count; block++) {
       const earlier = this.index.put(block)
       if (earlier < 0) continue
       this.repeated++
@@ -77,7 +80,12 @@ export class Car {
 
   /** The CID at an offset of the file, as text. */
   cidAt(offset: number): string {
-    return formatCid(this.bytes.subarray(offset, offset + CID_BYTES))
+    return formatCid(this.bytes, offset, offset + CID_BYTES)
+  }
+
+  /** For a caller who is about to ask after every block. */
+  hashAhead(): void {
+    hashAhead({ bytes: this.bytes, cids: this.cids, ends: this.ends, states: this.#states })
   }
 
   isIntact(block: number): boolean {

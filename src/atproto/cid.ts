@@ -1,6 +1,3 @@
-import { fromBase32, toBase32 } from '@atcute/multibase'
-import { hash } from 'node:crypto'
-
 /** Every block of a repo has a CID of this form: version 1, DAG-CBOR, SHA-256, then 32 bytes of digest. */
 export const CID_PREFIX = Buffer.from([0x01, 0x71, 0x12, 0x20])
 export const CID_BYTES = 36
@@ -8,7 +5,11 @@ export const CID_BYTES = 36
 /** A SHA-256 digest as 32 latin1 characters, which Node makes three times faster than a Buffer. */
 export type Digest = string
 
+/** Loaded on first use: `get` hashes nothing, and starts a tenth sooner without it. */
+let hash: typeof import('node:crypto').hash | undefined
+
 export function digestOf(data: Uint8Array | string): Digest {
+  hash ??= process.getBuiltinModule('node:crypto').hash
   return hash('sha256', data, 'binary')
 }
 
@@ -27,8 +28,23 @@ export function digestAt(bytes: Buffer, cid: number): Digest {
   return bytes.toString('latin1', cid + 4, cid + CID_BYTES)
 }
 
-export function formatCid(binary: Uint8Array): string {
-  return `b${toBase32(binary)}`
+const BASE32 = 'abcdefghijklmnopqrstuvwxyz234567'
+
+const ALPHABET = Buffer.from(BASE32)
+/** Room for the longest CID that `isCid` takes. */
+const spelling = Buffer.alloc(256, 'b')
+
+export function formatCid(binary: Uint8Array, start = 0, end = binary.length): string {
+  let length = 1
+  let held = 0
+  let bits = 0
+  for (let i = start; i < end; i++) {
+    held = (held << 8) | binary[i]
+    spelling[length++] = ALPHABET[(held >>> (bits += 3)) & 31]
+    if (bits >= 5) spelling[length++] = ALPHABET[(held >>> (bits -= 5)) & 31]
+  }
+  if (bits > 0) spelling[length++] = ALPHABET[(held << (5 - bits)) & 31]
+  return spelling.toString('latin1', 0, length)
 }
 
 const scratch = new Uint8Array(CID_BYTES)
@@ -45,12 +61,12 @@ export function cidOf(block: Uint8Array): string {
 /** The bytes of a version 1 CID in base32, or undefined if the text is not one. */
 export function parseCid(text: string): Buffer | undefined {
   if (!/^b[a-z2-7]{7,200}$/.test(text)) return undefined
-  try {
-    const binary = Buffer.from(fromBase32(text.slice(1)))
-    return isCid(binary) && formatCid(binary) === text ? binary : undefined
-  } catch {
-    return undefined
+  const binary = Buffer.alloc(((text.length - 1) * 5) >> 3)
+  for (let i = 1, held = 0, bits = 0, at = 0; i < text.length; i++) {
+    held = (held << 5) | BASE32.indexOf(text[i])
+    if ((bits += 5) >= 8) binary[at++] = held >>> (bits -= 8)
   }
+  return isCid(binary) && formatCid(binary) === text ? binary : undefined
 }
 
 export function isCid(binary: Uint8Array): boolean {

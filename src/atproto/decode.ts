@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { LIMITS } from '../limits.js'
 import { inert } from '../wording.js'
-import { ByteWriter } from './byte-writer.js'
+import { ByteWriter, PLAIN } from './byte-writer.js'
 import {
   ARRAY,
   BYTES,
@@ -36,6 +36,11 @@ export function toJson(block: Buffer): string | Odd {
   return transcoder.run(block) ?? transcoder.text()
 }
 
+/** The same in UTF-8, for output. */
+export function toJsonBytes(block: Buffer): Buffer | Odd {
+  return transcoder.run(block) ?? Buffer.from(transcoder.out.view())
+}
+
 /** Whether a block might break the data model. False for nearly all, without making their JSON a string. */
 export function needsCloserLook(block: Buffer): boolean {
   return transcoder.run(block) !== undefined || transcoder.unusual
@@ -66,22 +71,16 @@ const QUOTE = 0x22
 const COMMA = 0x2c
 const DOLLAR = 0x24
 
-/** 1 for the bytes that stand in a JSON string as they are. */
-const PLAIN = new Uint8Array(256)
-  .fill(1, 0x20, 0x7f)
-  .fill(0, QUOTE, QUOTE + 1)
-  .fill(0, 0x5c, 0x5d)
-
 class Transcoder {
   /** It holds a float, a blob, or a `$type` that is not a plain name. */
   unusual = false
-  readonly #out = new ByteWriter(1 << 16)
+  readonly out = new ByteWriter(1 << 16)
   #reader = new CborReader(Buffer.alloc(0))
   #sorted = true
 
   run(block: Buffer): Odd | undefined {
     const reader = (this.#reader = new CborReader(block))
-    this.#out.length = 0
+    this.out.length = 0
     this.#sorted = true
     this.unusual = false
     try {
@@ -98,12 +97,12 @@ class Transcoder {
   }
 
   text(): string {
-    return this.#out.bytes.toString('utf8', 0, this.#out.length)
+    return this.out.bytes.toString('utf8', 0, this.out.length)
   }
 
   #value(depth: number): void {
     const reader = this.#reader
-    const out = this.#out
+    const out = this.out
     const start = reader.position
     const major = reader.head()
     const { argument, bytes } = reader
@@ -135,17 +134,17 @@ class Transcoder {
   }
 
   #array(count: number, depth: number): void {
-    this.#out.byte(0x5b)
+    this.out.byte(0x5b)
     for (let i = 0; i < count; i++) {
-      if (i > 0) this.#out.byte(COMMA)
+      if (i > 0) this.out.byte(COMMA)
       this.#value(depth + 1)
     }
-    this.#out.byte(0x5d)
+    this.out.byte(0x5d)
   }
 
   #map(count: number, depth: number): void {
     const reader = this.#reader
-    const out = this.#out
+    const out = this.out
     out.byte(0x7b)
     for (let i = 0, previous = 0, previousLength = -1; i < count; i++) {
       if (i > 0) out.byte(COMMA)
@@ -180,7 +179,7 @@ class Transcoder {
 
   #string(start: number, end: number): void {
     const { bytes } = this.#reader
-    const out = this.#out
+    const out = this.out
     const target = out.reserve(end - start + 2)
     let to = out.length
     let from = start

@@ -50,8 +50,8 @@ export function findRecord(car: Car, root: string, key: string): number | null |
 export interface WalkOptions {
   /** Called before a node's content. False leaves the subtree out. */
   onNode?: (block: number, depth: number, layer: number) => boolean | void
-  /** `cid` is the offset of the record's CID, and `block` is -1 if the record is missing. */
-  onKey: (key: string, cid: number, block: number, depth: number) => void
+  /** `cid` is the offset of the record's CID. */
+  onKey: (key: string, cid: number, depth: number) => void
   onLost?: (gap: LostRange, depth: number) => void
 }
 
@@ -109,7 +109,7 @@ export class TreeWalk {
       }
       this.#last = key
       while (this.#unended < this.#lost.length) this.#lost[this.#unended++][0].before = key
-      this.#options.onKey(key, value, car.index.find(value), depth)
+      this.#options.onKey(key, value, depth)
       if (right !== null) this.#visit(car.index.find(right), right, layer - 1, depth + 1)
     }
   }

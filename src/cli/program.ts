@@ -1,5 +1,4 @@
 import { Command, Option } from 'commander'
-import { createRequire } from 'node:module'
 import type { Context } from './context.js'
 import { choice, nonEmpty } from './options.js'
 import { FORMATS } from './output/formats.js'
@@ -105,6 +104,7 @@ export async function buildProgram(context: Context, argv: readonly string[] = [
       '\nExamples:\n  repobase import alice.car\n  repobase list app.bsky.feed.post --since 30d',
     )
     .on('option:version', () => {
+      const { createRequire } = process.getBuiltinModule('node:module')
       const { version } = createRequire(import.meta.url)('repobase/package.json') as { version: string }
       stdout.write(`${version}\n`)
       program.error('', { exitCode: 0 })

@@ -70,7 +70,7 @@ function channel(descriptor: 1 | 2): Channel {
   const stream = descriptor === 1 ? process.stdout : process.stderr
   return {
     terminal: { columns: stream.columns || 80, rows: stream.rows || 24 },
-    write: (data) => stream.write(data),
+    write: (data) => stream.write(Buffer.from(data)),
   }
 }
 

@@ -72,7 +72,8 @@ export async function locateAll(context: Context): Promise<Store[]> {
   return lasting.map(({ location, options }) => ({ location: location(), options }))
 }
 
-export type Access = 'read' | 'write' | 'create'
+/** `create` and `load` make a store that does not exist; `load` is about to fill it. */
+export type Access = 'read' | 'write' | 'create' | 'load'
 
 export async function useStore<T>(
   context: Context,
@@ -86,7 +87,8 @@ export async function useStore<T>(
     ...options,
     clock,
     readOnly: access === 'read',
-    create: access === 'create',
+    create: access === 'create' || access === 'load',
+    firstLoad: access === 'load',
   })
   try {
     const result = await work(kv)
@@ -101,16 +103,17 @@ export async function useStore<T>(
 /** Opens the repo for a change. A dry run only reads, and takes a store that it would create for empty. */
 export async function writeRepo<T>(
   context: Context,
-  { create = false, dryRun = false }: { create?: boolean; dryRun?: boolean },
+  { access = 'write', dryRun = false }: { access?: Access; dryRun?: boolean },
   work: (repo: RepoBase) => Promise<T>,
 ): Promise<T> {
   const use = (store: Store, access: Access): Promise<T> =>
     useStore(context, store, access, (kv) => work(new RepoBase(kv)))
   const store = await locate(context)
   try {
-    return await use(store, dryRun ? 'read' : create ? 'create' : 'write')
+    return await use(store, dryRun ? 'read' : access)
   } catch (error) {
-    if (dryRun && create && hasCode(error, 'no_store')) return use({ location: MEMORY, options: {} }, 'read')
+    if (dryRun && access !== 'write' && hasCode(error, 'no_store'))
+      return use({ location: MEMORY, options: {} }, 'read')
     throw error
   }
 }

@@ -4,6 +4,10 @@ import type { Entry, Size, Write } from './types.js'
 export interface Selection extends Span {
   /** Only entries of this content type. */
   contentType?: string
+  /** A hint, which a driver may ignore: entries whose value lacks these bytes are of no interest. */
+  containing?: Buffer
+  /** Another hint: nor are entries whose metadata lacks this name. */
+  marked?: string
 }
 
 export interface PageRequest extends Selection {

@@ -12,6 +12,11 @@ export interface OpenOptions extends BackendOptions {
   tenant?: string
   /** Whether to make a store that does not exist. True unless `readOnly`. */
   create?: boolean
+  /**
+   * SQLite only. If this call makes the store, it stays without a write-ahead log until it is closed,
+   * which halves the disk work of a first import. Meanwhile readers and the writer wait for each other.
+   */
+  firstLoad?: boolean
   /** For tests. Postgres otherwise goes by the database's clock. */
   clock?: Clock
   /** Postgres only. */

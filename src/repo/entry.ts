@@ -33,6 +33,8 @@ export interface RepoEntry {
   /** Both are null outside a store. */
   version: number | null
   updatedAt: number | null
+  /** Where a source knows it without hashing. */
+  readonly cid?: string
 }
 
 export type LiveEntry = RepoEntry & { bytes: Buffer }
@@ -51,7 +53,7 @@ export function isLive(entry: RepoEntry | undefined): entry is LiveEntry {
 }
 
 export function cidOfEntry(entry: RepoEntry | undefined): string {
-  return isLive(entry) ? cidOf(entry.bytes) : NONE
+  return isLive(entry) ? (entry.cid ?? cidOf(entry.bytes)) : NONE
 }
 
 export function cidOrNull(cid: string): string | null {

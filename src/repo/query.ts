@@ -18,27 +18,29 @@ export type Query = Listing & Filters
 /** Pages of the records that pass the filters. A bad filter throws at once. */
 export function queryRecords(source: Source, query: Query = {}): AsyncGenerator<LiveEntry[]> {
   const now = source instanceof RepoView ? source.kv.now : undefined
-  return select(source, query, 'records', compileFilters(query, now))
+  const [text] = [query.grep ?? []].flat()
+  const containing = text ? Buffer.from(text) : undefined
+  return select(source, query, { only: 'records', containing }, compileFilters(query, now))
 }
 
 export function queryTombstones(source: Source, listing: Listing = {}): AsyncGenerator<RepoEntry[]> {
-  return select(source, listing, 'tombstones')
+  return select(source, listing, { only: 'tombstones' })
 }
 
 async function* select<Found extends RepoEntry>(
   source: Source,
   { collection, after, reverse, limit }: Listing,
-  only: EntryRange['only'],
+  range: EntryRange,
   filter?: (entry: Found) => boolean,
 ): AsyncGenerator<Found[]> {
   const prefix = collection === undefined ? '' : collectionPrefix(collection)
   const startAfter = after && !after.includes('/') ? prefix + after : after
   let left = limit || Infinity
   for await (const page of source.pages({
+    ...range,
     prefix,
     startAfter,
     reverse,
-    only,
     pageSize: limit || undefined,
   })) {
     const found = (filter ? (page as Found[]).filter(filter) : (page as Found[])).slice(0, left)
@@ -110,7 +112,7 @@ export interface PendingEdit {
 }
 
 export async function* pendingEdits(source: Source): AsyncGenerator<PendingEdit[]> {
-  for await (const page of source.pages()) {
+  for await (const page of source.pages({ pending: true })) {
     const edits: PendingEdit[] = []
     for (const entry of page) {
       const { base } = entry.facts

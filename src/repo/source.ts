@@ -18,6 +18,9 @@ export const NO_HEAD: Head = { did: null, rev: null, commit: null, gaps: [] }
 
 export interface EntryRange extends KeyRange {
   only?: 'records' | 'tombstones'
+  /** Hints, which a source may ignore: the caller wants only records that hold these bytes, or only pending edits. */
+  containing?: Buffer
+  pending?: boolean
   /** A hint from a caller who may stop after this many. */
   pageSize?: number
 }
@@ -56,12 +59,17 @@ export function checkSameDid(
   throw new RepobaseError('conflict', `${what} belongs to ${theirs}, but this repo is ${ours}${advice}`)
 }
 
+export interface Keys {
+  readonly length: number
+  at(index: number): string | undefined
+}
+
 /** The two reads of a source, for entries that are in memory under sorted keys. */
 export class SortedEntries {
-  readonly #keys: readonly string[]
-  readonly #entryAt: (index: number) => RepoEntry
+  readonly #keys: Keys
+  readonly #entryAt: (index: number, key: string) => RepoEntry
 
-  constructor(keys: readonly string[], entryAt: (index: number) => RepoEntry) {
+  constructor(keys: Keys, entryAt: (index: number, key: string) => RepoEntry) {
     this.#keys = keys
     this.#entryAt = entryAt
   }
@@ -69,7 +77,7 @@ export class SortedEntries {
   readonly get = async (keys: readonly string[]): Promise<RepoEntry[]> =>
     keys.flatMap((key) => {
       const index = this.#seek(key)
-      return this.#keys[index] === key ? [this.#entryAt(index)] : []
+      return index < this.#keys.length && this.#keys.at(index) === key ? [this.#entryAt(index, key)] : []
     })
 
   readonly pages = (range: EntryRange = {}): AsyncGenerator<RepoEntry[]> => this.#pages(range)
@@ -81,7 +89,8 @@ export class SortedEntries {
     while (low < high) {
       const page: RepoEntry[] = []
       for (let bytes = 0; low < high && page.length < PAGE.entries && bytes < PAGE.bytes;) {
-        const entry = this.#entryAt(range.reverse ? --high : low++)
+        const index = range.reverse ? --high : low++
+        const entry = this.#entryAt(index, this.#keys.at(index)!)
         if (range.only && (range.only === 'records') !== (entry.bytes !== null)) continue
         page.push(entry)
         bytes += entry.bytes?.length ?? 0
@@ -95,7 +104,7 @@ export class SortedEntries {
     let low = 0
     for (let high = this.#keys.length; low < high;) {
       const middle = (low + high) >>> 1
-      if (compareKeys(this.#keys[middle], key) < 0) low = middle + 1
+      if (compareKeys(this.#keys.at(middle)!, key) < 0) low = middle + 1
       else high = middle
     }
     return low

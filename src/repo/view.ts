@@ -34,8 +34,9 @@ export class RepoView implements Source {
     checkScan(range)
     const spans = spansAround(spanOf(range), RESERVED_PREFIX)
     const contentType = range.only && CONTENT_TYPES[range.only]
+    const hints = { containing: range.containing, marked: range.pending ? 'base' : undefined }
     for (const span of range.reverse ? spans.reverse() : spans) {
-      for await (const page of this.kv.select({ ...span, contentType }, range)) {
+      for await (const page of this.kv.select({ ...span, contentType, ...hints }, range)) {
         const entries = entriesIn(page)
         if (entries.length > 0) yield entries
       }

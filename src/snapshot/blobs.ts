@@ -1,5 +1,4 @@
-import { type BlobRef, blobsOf } from '../atproto/blobs.js'
-import { queryRecords } from '../repo/query.js'
+import { BLOB_MARK, type BlobRef, blobsOf } from '../atproto/blobs.js'
 import type { Source } from '../repo/source.js'
 
 export interface BlobUse extends BlobRef {
@@ -10,9 +9,9 @@ export interface BlobUse extends BlobRef {
 /** Every blob that a record refers to, in the order of first use. */
 export async function listBlobs(source: Source): Promise<BlobUse[]> {
   const blobs = new Map<string, BlobUse>()
-  for await (const page of queryRecords(source)) {
+  for await (const page of source.pages({ only: 'records', containing: BLOB_MARK })) {
     for (const { key, bytes } of page) {
-      for (const ref of blobsOf(bytes)) {
+      for (const ref of blobsOf(bytes!)) {
         const blob = blobs.get(ref.cid) ?? { ...ref, records: [] }
         if (blob.records.at(-1) !== key) blob.records.push(key)
         blobs.set(ref.cid, blob)

@@ -6,6 +6,8 @@ import { lossOf, TreeWalk, type WalkOptions } from '../atproto/mst-reader.js'
 import { RepobaseError } from '../errors.js'
 import { compareKeys } from '../key-order.js'
 import { isWritableKey } from '../repo/keys.js'
+import type { Keys } from '../repo/source.js'
+import { KeyList } from './key-list.js'
 
 /** The commit at the root of a CAR, or why it is lost. Throws if the root is something else. */
 export function findCommit(car: Car): Commit | Fault {
@@ -23,25 +25,33 @@ export function findCommit(car: Car): Commit | Fault {
 
 /** The records of a CAR that are proven by their hashes, in key order, and all that is wrong with it. */
 export interface CarContent {
-  keys: string[]
-  blocks: number[]
+  keys: Keys
+  blocks: Int32Array
   faults: Fault[]
   gaps: Gap[]
   /** 1 for each block that the commit reaches. */
   used: Uint8Array
 }
 
+/** No entry of a node is shorter than the link to its record. */
+const LEAST_ENTRY_BYTES = 41
+
 /** Checks the commit and what it reaches, less the subtrees that `onNode` leaves out. */
 export function checkTree(car: Car, commit: Commit, onNode?: WalkOptions['onNode']): CarContent {
-  let keys: string[] = []
-  let blocks: number[] = []
-  const missing = new Map<number, string>()
+  const cids = new Uint32Array(Math.ceil(car.bytes.length / LEAST_ENTRY_BYTES))
+  const keys = new KeyList()
+  const badPaths: Fault[] = []
   const tree = new TreeWalk(car, commit.data, {
     onNode,
-    onKey(key, cid, block) {
-      if (block < 0) missing.set(keys.length, car.cidAt(cid))
+    onKey(key, cid) {
+      if (!isWritableKey(key))
+        return void badPaths.push({
+          kind: 'path',
+          place: key,
+          message: 'the key is reserved, or is not collection/rkey',
+        })
+      cids[keys.length] = cid
       keys.push(key)
-      blocks.push(block)
     },
   })
   const { gaps, nodes: used } = tree
@@ -53,33 +63,28 @@ export function checkTree(car: Car, commit: Commit, onNode?: WalkOptions['onNode
       message: `in the commit, ${problem}`,
     })),
     ...tree.faults,
+    ...badPaths,
   ]
 
   used[car.findCid(car.root)] = 1
-  let kept = 0
-  keys.forEach((key, index) => {
-    const block = blocks[index]
-    const loss = lossOf(car, block, "the record's block")
-    if (block >= 0) used[block] = 1
-    if (loss) {
-      faults.push({ ...loss, place: key })
-      if (isWritableKey(key)) gaps.push({ key, cid: missing.get(index) ?? car.cidAt(car.cids[block]) })
-    } else if (isWritableKey(key)) {
-      keys[kept] = key
-      blocks[kept++] = block
-    } else
-      faults.push({ kind: 'path', place: key, message: 'the key is reserved, or is not collection/rkey' })
-  })
-  keys.length = blocks.length = kept
-
-  if (tree.faults.some((fault) => fault.kind === 'tree')) {
-    const sorted = [...new Map(keys.map((key, index) => [key, blocks[index]]))].sort(([a], [b]) =>
-      compareKeys(a, b),
-    )
-    keys = sorted.map(([key]) => key)
-    blocks = sorted.map(([, block]) => block)
+  const blocks = car.index.findAll(cids.subarray(0, keys.length))
+  for (let index = 0; index < blocks.length; index++) {
+    const loss = lossOf(car, blocks[index], "the record's block")
+    if (blocks[index] >= 0) used[blocks[index]] = 1
+    if (!loss) continue
+    faults.push({ ...loss, place: keys.at(index) })
+    gaps.push({ key: keys.at(index), cid: car.cidAt(cids[index]) })
+    blocks[index] = -1
   }
-  return { keys, blocks, faults, gaps, used }
+  return { ...(faults.length === 0 ? { keys, blocks } : survivors(keys, blocks)), faults, gaps, used }
+}
+
+/** Leaves out lost records, and puts right the order of a misshapen tree. */
+function survivors(keys: KeyList, blocks: Int32Array): Pick<CarContent, 'keys' | 'blocks'> {
+  const found = new Map<string, number>()
+  blocks.forEach((block, index) => block >= 0 && found.set(keys.at(index), block))
+  const sorted = [...found.keys()].sort(compareKeys)
+  return { keys: sorted, blocks: Int32Array.from(sorted, (key) => found.get(key)!) }
 }
 
 /** Also hashes the blocks that the commit does not reach. */

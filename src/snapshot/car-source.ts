@@ -4,7 +4,7 @@ import type { Fault } from '../atproto/fault.js'
 import { findRecord } from '../atproto/mst-reader.js'
 import { isTid } from '../atproto/tid.js'
 import { at, RepobaseError } from '../errors.js'
-import { type Facts, newEntry, type RepoEntry } from '../repo/entry.js'
+import { type Facts, type RepoEntry } from '../repo/entry.js'
 import { type EntryRange, type Head, SortedEntries } from '../repo/source.js'
 import { firstFew } from '../wording.js'
 import { type CarContent, checkCar, findCommit } from './car-check.js'
@@ -28,6 +28,7 @@ export class CarSource implements Snapshot {
   readonly commit: Commit
   readonly notes = []
   readonly #salvage: boolean
+  readonly #lazy: boolean
   readonly #facts: Facts
   #checked: { content: CarContent; entries: SortedEntries } | undefined
 
@@ -39,7 +40,7 @@ export class CarSource implements Snapshot {
   ) {
     this.name = name
     this.kind = kind
-    this.car = at(name, () => new Car(bytes))
+    this.car = at(name, () => new Car(bytes, !lazy))
     const commit = at(name, () => findCommit(this.car))
     if ('kind' in commit) {
       const faults = this.car.fault ? [this.car.fault, commit] : [commit]
@@ -47,6 +48,7 @@ export class CarSource implements Snapshot {
     }
     this.commit = commit
     this.#salvage = salvage
+    this.#lazy = lazy
     this.#facts = { edit: 0, seen: commit.rev && isTid(commit.rev) ? commit.rev : null, base: null }
     if (!lazy || this.car.fault) this.#check()
   }
@@ -91,15 +93,16 @@ export class CarSource implements Snapshot {
   }
 
   entriesOf({ keys, blocks }: CarContent): SortedEntries {
-    return new SortedEntries(keys, (index) => this.#entry(keys[index], blocks[index]))
+    return new SortedEntries(keys, (index, key) => this.#entry(key, blocks[index]))
   }
 
   #entry(key: string, block: number): RepoEntry {
-    return newEntry(key, this.car.content(block), this.#facts)
+    return new CarEntry(key, this.#facts, this.car, block)
   }
 
   #check(): { content: CarContent; entries: SortedEntries } {
     if (this.#checked) return this.#checked
+    if (this.#lazy) this.car.hashAhead()
     const content = checkCar(this.car, this.commit)
     if (content.faults.length > 0 && !this.#salvage) {
       throw new DamagedCar(
@@ -109,5 +112,28 @@ export class CarSource implements Snapshot {
       )
     }
     return (this.#checked = { content, entries: this.entriesOf(content) })
+  }
+}
+
+class CarEntry implements RepoEntry {
+  key: string
+  bytes: Buffer
+  facts: Facts
+  expiresAt = null
+  version = null
+  updatedAt = null
+  readonly #car: Car
+  readonly #block: number
+
+  constructor(key: string, facts: Facts, car: Car, block: number) {
+    this.key = key
+    this.bytes = car.content(block)
+    this.facts = facts
+    this.#car = car
+    this.#block = block
+  }
+
+  get cid(): string {
+    return this.#car.cidAt(this.#car.cids[this.#block])
   }
 }

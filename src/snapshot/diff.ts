@@ -43,14 +43,12 @@ function unsharedParts(a: CarSource, b: CarSource): [SortedEntries, SortedEntrie
 
 /** For each block of each file, the block of the other with the same CID and bytes, or -1. */
 function findTwins(a: Car, b: Car): [Int32Array, Int32Array] {
-  const ofA = new Int32Array(a.size).fill(-1)
+  const ofA = b.index.findAll(a.cids, a.index)
   const ofB = new Int32Array(b.size).fill(-1)
-  for (let block = 0; block < a.size; block++) {
-    const twin = b.index.findTwin(a.index, block)
-    if (twin < 0 || a.bytes.compare(b.bytes, b.cids[twin], b.ends[twin], a.cids[block], a.ends[block]) !== 0)
-      continue
-    ofA[block] = twin
-    ofB[twin] = block
-  }
+  ofA.forEach((twin, block) => {
+    if (twin >= 0 && a.bytes.compare(b.bytes, b.cids[twin], b.ends[twin], a.cids[block], a.ends[block]) === 0)
+      ofB[twin] = block
+    else ofA[block] = -1
+  })
   return [ofA, ofB]
 }

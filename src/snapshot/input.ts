@@ -1,7 +1,6 @@
-import { readFileSync, statSync } from 'node:fs'
-import { messageOf, RepobaseError, systemCode } from '../errors.js'
-import { LIMITS, PAGE } from '../limits.js'
-import { grouped } from '../wording.js'
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
+import { ByteWriter } from '../atproto/byte-writer.js'
+import { at, messageOf, RepobaseError, systemCode } from '../errors.js'
 
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file',
@@ -9,10 +8,23 @@ const CAUSES: Record<string, string> = {
   EACCES: 'permission is denied',
 }
 
+/** A file or a pipe, whole. */
 export function readFile(path: string): Buffer {
   try {
-    if (statSync(path).size > LIMITS.fileBytes) throw tooLarge(path)
-    return readFileSync(path)
+    const file = openSync(path, 'r')
+    try {
+      const out = new ByteWriter(0)
+      at(path, () => {
+        out.reserve(fstatSync(file).size + 1)
+        for (let count = 1; count > 0; out.length += count) {
+          const room = out.reserve(1)
+          count = readSync(file, room, out.length, room.length - out.length, null)
+        }
+      })
+      return out.view()
+    } finally {
+      closeSync(file)
+    }
   } catch (error) {
     if (error instanceof RepobaseError) throw error
     const cause = CAUSES[systemCode(error)] as string | undefined
@@ -23,27 +35,10 @@ export function readFile(path: string): Buffer {
   }
 }
 
-/** Reads a stream of unknown length whole, in little more memory than its size. */
 export async function readStream(stream: AsyncIterable<Uint8Array>, name: string): Promise<Buffer> {
-  const growing = new ArrayBuffer(0, { maxByteLength: LIMITS.fileBytes })
-  for await (const chunk of stream) {
-    const end = growing.byteLength
-    if (end + chunk.length > LIMITS.fileBytes) throw tooLarge(name)
-    growing.resize(end + chunk.length)
-    new Uint8Array(growing).set(chunk, end)
-  }
-  // A resizable buffer is slow to read, so move it to a plain one, giving memory back on the way.
-  const bytes = Buffer.allocUnsafeSlow(growing.byteLength)
-  while (growing.byteLength > 0) {
-    const start = Math.max(0, growing.byteLength - PAGE.bytes)
-    bytes.set(new Uint8Array(growing, start), start)
-    growing.resize(start)
-  }
-  return bytes
-}
-
-function tooLarge(name: string): RepobaseError {
-  return new RepobaseError('limit', `${name} is larger than the limit of ${grouped(LIMITS.fileBytes)} bytes`)
+  const out = new ByteWriter()
+  for await (const chunk of stream) at(name, () => out.append(chunk))
+  return out.view()
 }
 
 const MISTAKES: [start: RegExp, cause: string][] = [

@@ -4,7 +4,6 @@ import { writeBlock, writeHeader } from '../atproto/car-writer.js'
 import { digestAt, isBlockCid, parseCid } from '../atproto/cid.js'
 import { RepobaseError } from '../errors.js'
 import { Connection, patiently } from '../kv/drivers/sqlite/connection.js'
-import { LIMITS } from '../limits.js'
 
 /**
  * The repo in a PDS's own `store.sqlite`, as a CAR, so that it is checked like any other. The file is
@@ -26,12 +25,7 @@ export function readPdsStore(path: string): Promise<Buffer> {
           `${path} is a SQLite file, but not a repobase store or one account's store.sqlite`,
         )
       }
-      const [size] = connection
-        .statement<[number]>('SELECT total(length(content) + 40) FROM repo_block')
-        .get()!
-      if (size > LIMITS.fileBytes)
-        throw new RepobaseError('limit', `${path} holds a larger repo than can be read`)
-      const out = new ByteWriter(size + 1024)
+      const out = new ByteWriter()
       writeHeader(out, roots[0][0])
       for (const [text, content] of connection
         .statement<[string, Buffer]>('SELECT cid, content FROM repo_block')

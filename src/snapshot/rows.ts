@@ -1,40 +1,56 @@
-import { cidOf } from '../atproto/cid.js'
-import { standIn, toBase64, toJson } from '../atproto/decode.js'
-import type { LiveEntry } from '../repo/entry.js'
+import { ByteWriter } from '../atproto/byte-writer.js'
+import { standIn, toBase64, toJson, toJsonBytes } from '../atproto/decode.js'
+import { cidOfEntry, type LiveEntry } from '../repo/entry.js'
 import { splitKey } from '../repo/keys.js'
 import { isoTime } from '../time.js'
 import { inert } from '../wording.js'
 
-/** JSON that is already text: on one line, with nothing that a terminal would act on. */
+/** JSON that is already UTF-8: on one line, with nothing that a terminal would act on. */
 export class JsonText {
-  readonly text: string
+  readonly bytes: Buffer
 
-  constructor(text: string) {
-    this.text = text
+  constructor(bytes: Buffer) {
+    this.bytes = bytes
+  }
+
+  get text(): string {
+    return this.bytes.toString()
   }
 }
 
 /** A field that is undefined is left out. */
 export type Row = Record<string, unknown>
 
-export function valueToJson(value: unknown): string {
-  if (value instanceof JsonText) return value.text
-  // Most strings need no escaping, and this test costs a third of JSON.stringify.
-  if (typeof value === 'string' && /^[ !#-[\]-~]*$/.test(value)) return `"${value}"`
-  return inert(JSON.stringify(value))
+// Rows go straight to bytes: joining strings and encoding them took a third of a listing's time.
+export function writeJson(out: ByteWriter, value: unknown): void {
+  if (value instanceof JsonText) return out.append(value.bytes)
+  if (typeof value === 'string') {
+    out.byte(QUOTE)
+    if (out.plain(value)) return out.byte(QUOTE)
+    out.length--
+  }
+  out.text(inert(JSON.stringify(value)))
 }
 
-const openings = new Map<string, string>()
+const [QUOTE, OPEN, COMMA, COLON, CLOSE] = Buffer.from('"{,:}')
 
-export function rowToJson(row: Row): string {
-  let json = ''
+export function writeRow(out: ByteWriter, row: Row): void {
+  out.byte(OPEN)
+  const start = out.length
   for (const name in row) {
     if (row[name] === undefined) continue
-    let opening = openings.get(name)
-    if (opening === undefined) openings.set(name, (opening = `${valueToJson(name)}:`))
-    json += (json === '' ? '{' : ',') + opening + valueToJson(row[name])
+    if (out.length > start) out.byte(COMMA)
+    writeJson(out, name)
+    out.byte(COLON)
+    writeJson(out, row[name])
   }
-  return json === '' ? '{}' : `${json}}`
+  out.byte(CLOSE)
+}
+
+export function rowToJson(row: Row): string {
+  const out = new ByteWriter()
+  writeRow(out, row)
+  return out.view().toString()
 }
 
 export type RecordRow = {
@@ -48,13 +64,15 @@ export type RecordRow = {
   expiresAt?: string | null
 }
 
-export function recordRow({ key, bytes, expiresAt }: LiveEntry): RecordRow {
+export function recordRow(entry: LiveEntry): RecordRow {
+  const { key, bytes, expiresAt } = entry
+  const cid = cidOfEntry(entry)
   const { collection, rkey } = splitKey(key)!
-  const json = toJson(bytes)
+  const json = toJsonBytes(bytes)
   const row: RecordRow =
-    typeof json === 'string'
-      ? { collection, rkey, cid: cidOf(bytes), record: new JsonText(json) }
-      : { collection, rkey, cid: cidOf(bytes), raw: toBase64(bytes), reason: json.reason }
+    json instanceof Uint8Array
+      ? { collection, rkey, cid, record: new JsonText(json) }
+      : { collection, rkey, cid, raw: toBase64(bytes), reason: json.reason }
   if (expiresAt !== null) row.expiresAt = isoTime(expiresAt)
   return row
 }

@@ -47,9 +47,9 @@ export async function walkTree(
         key: null,
         cid: car.cidAt(car.cids[block]),
       }),
-    onKey: (key, cid, block, depth) =>
+    onKey: (key, cid, depth) =>
       offer({
-        type: lossOf(car, block, key) ? 'lost' : 'record',
+        type: lossOf(car, car.index.find(cid), key) ? 'lost' : 'record',
         depth: depth + 1,
         layer: layers[depth],
         key,

@@ -1,3 +1,4 @@
+import { ByteWriter } from '../atproto/byte-writer.js'
 import { CarWriter } from '../atproto/car-writer.js'
 import { readCommit, signCommit, type Signer } from '../atproto/commit.js'
 import { describeGap } from '../atproto/fault.js'
@@ -8,8 +9,8 @@ import { isLive, type LiveEntry, type RepoEntry } from '../repo/entry.js'
 import { openGaps } from '../repo/gaps.js'
 import { isTombstone, splitKey, TOMBSTONE } from '../repo/keys.js'
 import type { Source } from '../repo/source.js'
-import { counted, firstFew } from '../wording.js'
-import { recordJson, recordRow, rowToJson, valueToJson } from './rows.js'
+import { counted, firstFew, inert } from '../wording.js'
+import { recordJson, recordRow, type Row, writeRow } from './rows.js'
 
 export interface WriterOptions {
   /** Signs a new commit. Without it, a CAR can only repeat the imported one. */
@@ -86,16 +87,18 @@ export class Writer {
     yield* writer.pieces(commit.bytes)
   }
 
-  async *ndjson(): AsyncGenerator<string> {
-    const { did } = this.source.head
+  async *ndjson(): AsyncGenerator<Buffer> {
+    const did = this.source.head.did ?? undefined
+    const out = new ByteWriter()
     for await (const page of this.pages({ tombstones: true, scratch: true })) {
-      let text = ''
+      out.length = 0
       for (const entry of page) {
-        const row = isLive(entry) ? recordRow(entry) : { ...splitKey(entry.key), deleted: true }
+        const row: Row = isLive(entry) ? recordRow(entry) : { ...splitKey(entry.key), deleted: true }
         const { edit, seen, base } = entry.facts
-        text += `${rowToJson(Object.assign(row, { did: did ?? undefined, edit, seen: seen ?? undefined, base: base ?? undefined }))}\n`
+        writeRow(out, Object.assign(row, { did, edit, seen: seen ?? undefined, base: base ?? undefined }))
+        out.latin1('\n')
       }
-      yield text
+      yield out.view()
     }
   }
 
@@ -106,7 +109,7 @@ export class Writer {
   async *statebase(): AsyncGenerator<string> {
     let separator = '{\n'
     const member = (key: string, json: string): string => {
-      const text = `${separator}${valueToJson(key)}:${json}`
+      const text = `${separator}${nameToJson(key)}:${json}`
       separator = ',\n'
       return text
     }
@@ -122,6 +125,8 @@ export class Writer {
     yield separator === '{\n' ? '{}\n' : '\n}\n'
   }
 }
+
+const nameToJson = (name: string): string => inert(JSON.stringify(name))
 
 /** A record's JSON for a format that has no place for raw bytes. */
 export function exactJson({ key, bytes }: LiveEntry, kind: string): string {
@@ -148,8 +153,8 @@ export async function* nestedJson(
     for (const entry of page) {
       const { collection, rkey } = splitKey(entry.key)!
       text +=
-        collection === open ? ',' : `${open === undefined ? '{' : '\n  },'}\n  ${valueToJson(collection)}: {`
-      text += `\n    ${valueToJson(rkey)}: ${jsonOf(entry)}`
+        collection === open ? ',' : `${open === undefined ? '{' : '\n  },'}\n  ${nameToJson(collection)}: {`
+      text += `\n    ${nameToJson(rkey)}: ${jsonOf(entry)}`
       open = collection
     }
     yield text

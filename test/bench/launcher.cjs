@@ -5,7 +5,11 @@ const { closeSync, openSync } = require('node:fs')
 process.on('message', ({ args, env, output }) => {
   const descriptor = openSync(output, 'w')
   const start = process.hrtime.bigint()
-  const result = spawnSync(process.execPath, args, { env, encoding: 'utf8', stdio: ['ignore', descriptor, 'pipe', 'pipe'] })
+  const result = spawnSync(process.execPath, args, {
+    env,
+    encoding: 'utf8',
+    stdio: ['ignore', descriptor, 'pipe', 'pipe'],
+  })
   const seconds = Number(process.hrtime.bigint() - start) / 1e9
   closeSync(descriptor)
   process.send({ status: result.status, errors: result.stderr, seconds, peak: result.output[3] })

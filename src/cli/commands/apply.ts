@@ -23,7 +23,7 @@ export const define: Define = (command, context) => {
   changeOptions(checkOptions(command), false).action(
     async (file: string, flags: CheckFlags & ChangeFlags) => {
       const batch = new Batch(readWrites(...(await context.read(file))), await checksOf(flags))
-      const summary = await writeRepo(context, { ...flags, create: true }, (repo) =>
+      const summary = await writeRepo(context, { ...flags, access: 'create' }, (repo) =>
         runChange(context, flags, { counts: true }, (run) => repo.apply(batch, run)),
       )
       showCounts(context, summary, `Applied ${counted(batch.steps.length, 'write')}`)

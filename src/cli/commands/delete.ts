@@ -41,7 +41,7 @@ async function deleteNamed(context: Context, words: string[], flags: SelectionFl
   const batch = new Batch(
     recordsIn(words).map((record) => ({ action: 'delete', ...record, ifVersion, ifCid })),
   )
-  const result = await writeRepo(context, { create: true, dryRun }, (repo) =>
+  const result = await writeRepo(context, { access: 'create', dryRun }, (repo) =>
     runChange(context, flags, {}, (run) => repo.apply(batch, run)),
   )
   if (!result) return

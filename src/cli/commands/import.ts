@@ -48,7 +48,7 @@ export const define: Define = (command, context) => {
         )
         return filled && showFilled(context, filled)
       }
-      const summary = await writeRepo(context, { ...flags, create: true }, (repo) =>
+      const summary = await writeRepo(context, { ...flags, access: 'load' }, (repo) =>
         runImport(context, repo, source, flags),
       )
       const { gaps } = source.head

@@ -12,7 +12,7 @@ export const define: Define = (command, context) => {
   )
     .option('--did <did>', 'the account that the repo belongs to', did)
     .action(async (flags: { did?: string }) => {
-      const did = await writeRepo(context, { create: true }, async ({ kv }) => {
+      const did = await writeRepo(context, { access: 'create' }, async ({ kv }) => {
         const repo = new RepoBase(kv, flags)
         await repo.change({}, async () => undefined)
         return repo.did

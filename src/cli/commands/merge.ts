@@ -19,7 +19,7 @@ export const define: Define = (command, context) => {
     async (location: string, flags: SourceFlags & ChangeFlags & { sourceNamespace?: string }) => {
       await readSource(context, location, { ...flags, namespace: flags.sourceNamespace }, async (source) => {
         const onProgress = progressOf(context, 'Merging', source)
-        const summary = await writeRepo(context, { ...flags, create: true }, (repo) =>
+        const summary = await writeRepo(context, { ...flags, access: 'load' }, (repo) =>
           runChange(context, flags, { counts: true }, (run) => merge(repo, source, { onProgress, ...run })),
         )
         if (summary?.scratch)

@@ -1,3 +1,4 @@
+import { PAGE } from '../../limits.js'
 import { type TreeItem, walkTree } from '../../snapshot/tree.js'
 import { inert } from '../../wording.js'
 import { explain, type SourceFlags, sourceOptions, wholeNumber } from '../options.js'
@@ -22,7 +23,7 @@ export const define: Define = (command, context) => {
         ? drawing(out)
         : out.listing<TreeItem>({ columns: ['type', 'depth', 'layer', 'key', 'cid'] })
       const page: TreeItem[] = []
-      const take = (item: TreeItem): boolean => page.push(item) < 1000 || listing.add(page.splice(0))
+      const take = (item: TreeItem): boolean => page.push(item) < PAGE.entries || listing.add(page.splice(0))
       await readSource(context, location, flags, (source) => walkTree(source, take, flags.depth))
       listing.add(page)
       listing.end()

@@ -18,10 +18,12 @@ export const define: Define = (command, context) => {
   changeOptions(sideOptions(networkOptions(command))).action(
     async (account: string | undefined, flags: NetworkFlags & SideFlags & ChangeFlags) => {
       // No store is made until there is something to put in it.
-      const { did, rev, servers, source } = await writeRepo(context, { create: true, dryRun: true }, (repo) =>
-        fetchUpstream(repo, { ...networkOf(context, flags), account, replace: flags.replace }),
+      const { did, rev, servers, source } = await writeRepo(
+        context,
+        { access: 'load', dryRun: true },
+        (repo) => fetchUpstream(repo, { ...networkOf(context, flags), account, replace: flags.replace }),
       )
-      const counts = await writeRepo(context, { ...flags, create: true }, async (repo) => {
+      const counts = await writeRepo(context, { ...flags, access: 'load' }, async (repo) => {
         const counts = source
           ? await runImport(context, repo, source, flags, `pull ${did}`)
           : countChanges([])

@@ -49,6 +49,8 @@ export async function writeOne(context: Context, flags: PutFlags, write: RecordW
   const batch = new Batch([{ ttl, ifVersion, ifCid, ifAbsent, ...write }], await checksOf(flags))
   const {
     changes: [change],
-  } = await writeRepo(context, { create: write.action !== 'update' }, (repo) => repo.apply(batch))
+  } = await writeRepo(context, { access: write.action === 'update' ? 'write' : 'create' }, (repo) =>
+    repo.apply(batch),
+  )
   showWritten(context, isLive(change.before) ? 'Updated' : 'Created', change)
 }

@@ -1,42 +1,44 @@
-import { JsonText, type Row, rowToJson, valueToJson } from '../../snapshot/rows.js'
+import type { ByteWriter } from '../../atproto/byte-writer.js'
+import { JsonText, type Row, writeJson, writeRow } from '../../snapshot/rows.js'
 import { inert } from '../../wording.js'
 import type { View } from './view.js'
 
 export const FORMATS = ['table', 'tsv', 'csv', 'json', 'ndjson'] as const
 export type Format = (typeof FORMATS)[number]
 
-/** The text of a listing in a format for programs. */
-export interface Layout<R> {
-  header: string
-  line: (row: R) => string
-}
-
-export function layoutOf<R extends object>(
+/** Writes one row of a format for programs, without the end of its line. */
+export function rowWriter<R extends object>(
   format: Exclude<Format, 'table'>,
   { columns, fallback }: View<R>,
-): Layout<R> {
-  if (format === 'json' || format === 'ndjson') return { header: '', line: (row) => rowToJson(row as Row) }
-  const [cell, separator] = format === 'tsv' ? [tsvCell, '\t'] : [csvCell, ',']
-  return {
-    header: format === 'csv' ? `${columns.map(csvCell).join(',')}\n` : '',
-    line: (row) => columns.map((column) => cell(row[column] ?? fallback?.(row, column))).join(separator),
-  }
+): (out: ByteWriter, row: R) => void {
+  if (format === 'json' || format === 'ndjson') return (out, row) => writeRow(out, row as Row)
+  return (out, row) =>
+    columns.forEach((column, index) => {
+      const value = row[column] ?? fallback?.(row, column)
+      if (index > 0) out.latin1(format === 'tsv' ? '\t' : ',')
+      if (value == null) return
+      if (format === 'tsv') writeTsvCell(out, value)
+      else out.text(csvCell(value))
+    })
+}
+
+export function csvHeader(columns: readonly string[]): string {
+  return `${columns.map(csvCell).join(',')}\n`
 }
 
 /** Text has its backslashes and control characters escaped. JSON has none of the latter, and stays as it is. */
-function tsvCell(value: unknown): string {
-  if (typeof value !== 'string') return value == null ? '' : valueToJson(value)
-  return /^[ -[\]-~]*$/.test(value) ? value : inert(value.replaceAll('\\', '\\\\'))
+function writeTsvCell(out: ByteWriter, value: unknown): void {
+  if (typeof value !== 'string') writeJson(out, value)
+  else if (!out.plain(value)) out.text(inert(value.replaceAll('\\', '\\\\')))
 }
 
 function csvCell(value: unknown): string {
-  if (value == null) return ''
   const isText = typeof value === 'string'
   let text = isText
     ? value.replace(/[^\n]+/g, inert)
     : value instanceof JsonText
       ? value.text
-      : valueToJson(value)
+      : inert(JSON.stringify(value))
   // A spreadsheet would run text that starts like a formula.
   if (isText && /^\s*[=+\-@]/.test(text)) text = `'${text}`
   if (/[",;\n]/.test(text)) text = `"${text.replaceAll('"', '""')}"`

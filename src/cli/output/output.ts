@@ -1,7 +1,9 @@
+import { ByteWriter } from '../../atproto/byte-writer.js'
+import { PAGE } from '../../limits.js'
 import { type Row, rowToJson } from '../../snapshot/rows.js'
 import { inert } from '../../wording.js'
 import type { Shell } from '../shell.js'
-import { type Format, layoutOf } from './formats.js'
+import { csvHeader, type Format, rowWriter } from './formats.js'
 import type { Screen } from './screen.js'
 import type { Listing, View } from './view.js'
 
@@ -51,17 +53,22 @@ export class Output {
 
   listing<R extends object>(view: View<R>, most = this.screenful): Listing<R> {
     if (this.format === 'table') return this.screen.table(this, view, most)
-    const { header, line } = layoutOf(this.format, view)
+    const writeRow = rowWriter(this.format, view)
+    const header = this.format === 'csv' ? csvHeader(view.columns) : ''
     const isArray = this.format === 'json'
+    const page = new ByteWriter()
     let first = true
     return {
       add: (rows) => {
-        let text = ''
+        page.length = 0
         for (const row of rows) {
-          text += isArray ? (first ? '[\n' : ',\n') + line(row) : `${first ? header : ''}${line(row)}\n`
+          if (isArray) page.latin1(first ? '[\n' : ',\n')
+          else if (first) page.text(header)
+          writeRow(page, row)
+          if (!isArray) page.latin1('\n')
           first = false
         }
-        this.write(text)
+        this.write(page.view())
         return true
       },
       end: () => this.write(!isArray ? (first ? header : '') : first ? '[]\n' : '\n]\n'),
@@ -70,7 +77,7 @@ export class Output {
 
   all<R extends object>(view: View<R>, rows: readonly R[], most?: number): void {
     const listing = this.listing(view, most)
-    for (let at = 0; at < rows.length && listing.add(rows.slice(at, (at += 1000))););
+    for (let at = 0; at < rows.length && listing.add(rows.slice(at, (at += PAGE.entries))););
     listing.end()
   }
 

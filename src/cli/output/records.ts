@@ -3,7 +3,7 @@ import { isObject } from '../../atproto/encode.js'
 import { tidTime } from '../../atproto/tid.js'
 import type { LiveEntry } from '../../repo/entry.js'
 import type { RecordId } from '../../repo/keys.js'
-import { JsonText, recordRow, type RecordRow } from '../../snapshot/rows.js'
+import { recordRow, type RecordRow } from '../../snapshot/rows.js'
 import { isoTime, readInstant } from '../../time.js'
 import type { Cell, View } from './view.js'
 
@@ -44,10 +44,7 @@ export function recordsView(collection: string | undefined, meta = false): View<
       'record',
       ...(meta ? (['version', 'updatedAt', 'expiresAt'] as const) : []),
     ],
-    fallback: (row, column) =>
-      column === 'record'
-        ? new JsonText(JSON.stringify({ $bytes: row.raw, $reason: row.reason }))
-        : undefined,
+    fallback: (row, column) => (column === 'record' ? { $bytes: row.raw, $reason: row.reason } : undefined),
     table: (screen) => [
       ...idCells(collection),
       { title: 'cid', text: (row) => row.cid, tone: 'faint', optional: true },

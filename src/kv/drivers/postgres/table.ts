@@ -9,6 +9,8 @@ export const NOW = 'coalesce($2::bigint, (extract(epoch FROM statement_timestamp
 
 const LIVE = `namespace = $1 AND (expires_at IS NULL OR expires_at > ${NOW})`
 const SELECTED = `${LIVE} AND key >= $3 AND ($4::text IS NULL OR key < $4) AND ($5::text IS NULL OR content_type = $5)`
+const HINTED =
+  '($7::bytea IS NULL OR position($7 IN value) > 0) AND ($8::text IS NULL OR position($8 IN metadata) > 0)'
 const COLUMNS = 'key, value, content_type, metadata, expires_at, version, created_at, updated_at'
 type Row = [string, Buffer, string, string, number | null, number, number, number]
 
@@ -38,14 +40,22 @@ export class Table implements View {
   readonly get = (keys: readonly string[]): Promise<Entry[]> =>
     this.#entries(`SELECT ${COLUMNS} FROM kv_items WHERE ${LIVE} AND key = ANY($3) ORDER BY key`, keys)
 
-  readonly page = ({ from, to, contentType, reverse, limit }: PageRequest): Promise<Entry[]> => {
+  readonly page = ({
+    from,
+    to,
+    contentType,
+    containing,
+    marked,
+    reverse,
+    limit,
+  }: PageRequest): Promise<Entry[]> => {
     const order = `ORDER BY key ${reverse ? 'DESC' : 'ASC'}`
     const sql = `
       SELECT ${COLUMNS} FROM (
         SELECT *, sum(length(value)) OVER (${order} ROWS UNBOUNDED PRECEDING) - length(value) AS bytes_before
-        FROM (SELECT * FROM kv_items WHERE ${SELECTED} ${order} LIMIT $6) AS candidates
+        FROM (SELECT * FROM kv_items WHERE ${SELECTED} AND ${HINTED} ${order} LIMIT $6) AS candidates
       ) AS page WHERE bytes_before < ${PAGE.bytes} ${order}`
-    return this.#entries(sql, from, to, contentType, limit)
+    return this.#entries(sql, from, to, contentType, limit, containing, marked && JSON.stringify(marked))
   }
 
   readonly measure = async ({ from, to, contentType }: Selection): Promise<Size> => {

@@ -17,8 +17,11 @@ export class Connection {
   }
 
   static forWriting(path: string): Connection {
-    // Without FULL, a WAL commit survives a crash but not a power cut.
-    return new Connection(path, {}).#setUp('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON')
+    // By default a WAL commit survives a crash but not a power cut, and each statement of a large
+    // write journals its pages to a temporary file.
+    return new Connection(path, {}).#setUp(
+      'PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY',
+    )
   }
 
   /** Changes nothing in the file and leaves nothing beside it. */
@@ -38,7 +41,7 @@ export class Connection {
 
   #setUp(pragmas: string): this {
     try {
-      this.db.exec(`${pragmas}; PRAGMA cache_size = -8000; PRAGMA schema_version`)
+      this.db.exec(`${pragmas}; PRAGMA cache_size = -4000; PRAGMA schema_version`)
       return this
     } catch (error) {
       this.db.close()

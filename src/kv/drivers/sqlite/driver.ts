@@ -4,15 +4,14 @@ import { type Clock, SECOND, sleep } from '../../../time.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
 import type { OpenOptions } from '../../open.js'
 import { Connection, explain, patiently } from './connection.js'
-import { connect } from './schema.js'
+import { connect, USE_WAL } from './schema.js'
 import { Table } from './table.js'
 
 const EXPIRED = 'SELECT rowid FROM entries WHERE expires_at <= ? LIMIT ?'
 
 export async function openSqlite(location: string, options: OpenOptions): Promise<Driver> {
-  const { readOnly = false, create = false, clock = Date.now } = options
   const path = resolve(location)
-  return new SqliteDriver(path, await connect(path, readOnly, create), readOnly, clock)
+  return new SqliteDriver(path, await connect(path, options), options)
 }
 
 /** Each transaction has a connection to itself, so no other call sees its writes or shares its fate. */
@@ -20,15 +19,15 @@ class SqliteDriver implements Driver {
   readonly sweepInterval = 30 * SECOND
   readonly #path: string
   readonly #idle: Connection[]
-  readonly #readOnly: boolean
+  readonly #options: OpenOptions
   readonly #clock: Clock
   readonly #turns = new Turns()
 
-  constructor(path: string, first: Connection, readOnly: boolean, clock: Clock) {
+  constructor(path: string, first: Connection, options: OpenOptions) {
     this.#path = path
     this.#idle = [first]
-    this.#readOnly = readOnly
-    this.#clock = clock
+    this.#options = options
+    this.#clock = options.clock ?? Date.now
   }
 
   view(namespace: string): View {
@@ -72,7 +71,9 @@ class SqliteDriver implements Driver {
 
   shrink(): Promise<void> {
     return this.#turns.take(async () => {
-      await this.#once((connection) => connection.db.exec('VACUUM'))
+      await this.#once((connection) =>
+        connection.db.exec('PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY'),
+      )
       // An open reader keeps the old pages alive, which the checkpoint reports without failing.
       for (let attempt = 0; attempt < 50; attempt++) {
         const [busy] = await this.#once((connection) =>
@@ -90,12 +91,14 @@ class SqliteDriver implements Driver {
 
   close(): Promise<void> {
     return this.#turns.take(async () => {
+      // Should this fail, the next writer turns the log on.
+      if (this.#options.firstLoad) await this.#once(({ db }) => db.exec(USE_WAL)).catch(() => undefined)
       for (const connection of this.#idle.splice(0)) connection.db.close()
     })
   }
 
   #open(): Connection | Promise<Connection> {
-    return this.#readOnly ? Connection.forReading(this.#path) : Connection.forWriting(this.#path)
+    return this.#options.readOnly ? Connection.forReading(this.#path) : Connection.forWriting(this.#path)
   }
 
   #once<T>(call: (connection: Connection) => T): Promise<T> {
@@ -118,7 +121,7 @@ class SqliteDriver implements Driver {
         if (mode === 'DEFERRED') connection.statement('PRAGMA schema_version').get()
       })
       const result = await work(connection)
-      connection.run('COMMIT')
+      await patiently(this.#path, () => connection.run('COMMIT'))
       return result
     } catch (error) {
       connection.rollBack()

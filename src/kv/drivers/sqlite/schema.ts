@@ -1,11 +1,14 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { RepobaseError } from '../../../errors.js'
+import type { OpenOptions } from '../../open.js'
 import { Connection, notAStore, patiently } from './connection.js'
 
 /** "RpBs" */
 const APPLICATION_ID = 0x52704273
 const FORMAT = 1
+
+export const USE_WAL = 'PRAGMA journal_mode = WAL'
 
 // A rowid table: WITHOUT ROWID makes lookups next to large values many times slower.
 const SCHEMA = `
@@ -34,11 +37,14 @@ const SCHEMA = `
  * The first connection to a store, which is created if that is allowed. The file is examined through
  * SQLite alone: closing any other descriptor of it would drop every lock that this process holds.
  */
-export async function connect(path: string, readOnly: boolean, create: boolean): Promise<Connection> {
+export async function connect(
+  path: string,
+  { readOnly, create, firstLoad }: OpenOptions,
+): Promise<Connection> {
   const stats = existsSync(path) ? statSync(path) : undefined
   // SQLite takes a file of one byte for an empty database.
   if (stats && (!stats.isFile() || stats.size === 1)) throw notAStore(path)
-  if (!stats && !(create && existsSync(dirname(path)))) throw noStore(path, create)
+  if (!stats && !(create && existsSync(dirname(path)))) throw noStore(path, create ?? false)
 
   // Closing a connection that can write would fold the WAL of a foreign file into it.
   if (!readOnly && stats && existsSync(`${path}-wal`)) {
@@ -49,13 +55,14 @@ export async function connect(path: string, readOnly: boolean, create: boolean):
   return patiently(path, async () => {
     const connection = readOnly ? await Connection.forReading(path) : Connection.forWriting(path)
     try {
-      if (isBlank(path, connection)) {
+      const blank = isBlank(path, connection)
+      if (blank) {
         if (readOnly || !create) throw noStore(path, false)
-        connection.db.exec('PRAGMA page_size = 8192; BEGIN IMMEDIATE')
+        connection.db.exec('PRAGMA page_size = 16384; BEGIN IMMEDIATE')
         if (isBlank(path, connection)) connection.db.exec(SCHEMA)
         connection.run('COMMIT')
       }
-      if (!readOnly) connection.db.exec('PRAGMA journal_mode = WAL')
+      if (!readOnly && !(blank && firstLoad)) connection.db.exec(USE_WAL)
       return connection
     } catch (error) {
       connection.db.close()

@@ -8,11 +8,11 @@ import type { Connection } from './connection.js'
 const NO_END = Buffer.alloc(1)
 /** Values up to this size travel together; a full page of them stays within its bytes. */
 const SMALL = Math.floor(PAGE.bytes / PAGE.entries)
-const ROWS_PER_INSERT = 50
 
 const IN_NAMESPACE = 'namespace = (SELECT id FROM namespaces WHERE name = @name)'
 const LIVE = `${IN_NAMESPACE} AND (expires_at IS NULL OR expires_at > @now)`
-const SELECTED = `${LIVE} AND key >= @from AND key < @to AND (@type IS NULL OR content_type = @type)`
+const SELECTED = `${LIVE} AND key >= @from AND key < @to AND (@type IS NULL OR content_type = @type)
+  AND (@containing IS NULL OR instr(value, @containing)) AND (@marked IS NULL OR instr(metadata, @marked))`
 const LISTED = 'key IN (SELECT value FROM json_each(@keys))'
 
 // One row for a whole page reads three times faster than a row for each entry. A stamp is what
@@ -34,17 +34,22 @@ const GET_ONE = `SELECT value, content_type, metadata, expires_at, version, crea
   FROM entries WHERE ${LIVE} AND key = @key`
 type Row = [Buffer, string, string, number | null, number, number, number]
 
-// OR ROLLBACK spares SQLite a journal for each statement.
 const upsert = (rows: number, stamp: string): string => `
-  INSERT OR ROLLBACK INTO entries (namespace, version, created_at, updated_at, key, value, expires_at, content_type, metadata)
+  INSERT INTO entries (namespace, version, created_at, updated_at, key, value, expires_at, content_type, metadata)
   VALUES ${Array.from({ length: rows }, (_, row) => `(@id, @version + ${row}, @now, @now, ?, ?, ${stamp})`).join()}
   ON CONFLICT (namespace, key) DO UPDATE SET
     created_at = iif(expires_at <= excluded.updated_at, excluded.created_at, created_at),
     version = excluded.version, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
     content_type = excluded.content_type, metadata = excluded.metadata, value = excluded.value`
-const UPSERT_ONE = upsert(1, '?, ?, ?')
-const UPSERT_MANY = upsert(ROWS_PER_INSERT, '?, ?, ?')
-const UPSERT_ALIKE = upsert(ROWS_PER_INSERT, '@expires, @type, @metadata')
+/** Long statements write a quarter faster than a row at a time. They are made when first needed. */
+const ROWS_PER_UPSERT = [250, 25, 1]
+const upserts = new Map<string, string>()
+
+function upsertOf(rows: number, alike: boolean): string {
+  const name = `${rows} ${alike}`
+  if (!upserts.has(name)) upserts.set(name, upsert(rows, alike ? '@expires, @type, @metadata' : '?, ?, ?'))
+  return upserts.get(name)!
+}
 
 /** The entries of one namespace at one moment, on one connection. */
 export class Table {
@@ -85,7 +90,7 @@ export class Table {
       .get(this.#name, writes.length)!
     const first = last - writes.length + 1
     for (let done = 0; done < writes.length;) {
-      const rows = writes.slice(done, done + (writes.length - done < ROWS_PER_INSERT ? 1 : ROWS_PER_INSERT))
+      const rows = writes.slice(done, done + ROWS_PER_UPSERT.find((count) => count <= writes.length - done)!)
       this.#upsert(rows, id, first + done)
       done += rows.length
     }
@@ -101,8 +106,16 @@ export class Table {
     this.#connection.run(`DELETE FROM entries WHERE ${IN_NAMESPACE}`, { name: this.#name })
   }
 
-  #parameters({ from, to, contentType }: Selection): object {
-    return { name: this.#name, now: this.#now, from, to: to ?? NO_END, type: contentType ?? null }
+  #parameters({ from, to, contentType, containing, marked }: Selection): object {
+    return {
+      name: this.#name,
+      now: this.#now,
+      from,
+      to: to ?? NO_END,
+      type: contentType,
+      containing,
+      marked: marked && JSON.stringify(marked),
+    }
   }
 
   #getOne(key: string): Entry[] {
@@ -153,27 +166,23 @@ export class Table {
 
   #upsert(rows: readonly Write[], id: number, version: number): void {
     const [{ expiresAt, contentType, metadata }] = rows
-    const alike =
-      rows.length > 1 &&
-      rows.every(
-        (row) => row.metadata === metadata && row.contentType === contentType && row.expiresAt === expiresAt,
-      )
+    const alike = rows.every(
+      (row) => row.metadata === metadata && row.contentType === contentType && row.expiresAt === expiresAt,
+    )
     const values: unknown[] = []
     for (const row of rows) {
       values.push(row.key, row.value)
       if (!alike) values.push(row.expiresAt, row.contentType, encodeMetadata(row.metadata))
     }
-    const named = { id, version, now: this.#now }
-    if (alike) {
-      this.#connection.run(UPSERT_ALIKE, values, {
-        ...named,
-        expires: expiresAt,
-        type: contentType,
-        metadata: encodeMetadata(metadata),
-      })
-    } else {
-      this.#connection.run(rows.length > 1 ? UPSERT_MANY : UPSERT_ONE, values, named)
+    const shared = {
+      id,
+      version,
+      now: this.#now,
+      expires: expiresAt,
+      type: contentType,
+      metadata: encodeMetadata(metadata),
     }
+    this.#connection.run(upsertOf(rows.length, alike), values, shared)
   }
 }
 
