@@ -1,8 +1,10 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { readFileSync, writeFileSync } from 'node:fs'
+import { connect } from 'node:http2'
 import { dirname, join } from 'node:path'
-import { connectKv, openKv } from '../../dist/lib/index.js'
+import { openKv } from '../../dist/lib/index.js'
+import { service as KV, TOKEN_HEADER } from '../../dist/lib/kv/drivers/remote/wire.js'
 import { issueToken } from '../../dist/lib/server/index.js'
 import { initdb, startPostgres } from '../support/postgres.js'
 import {
@@ -54,6 +56,36 @@ async function rate(clients, call) {
   return calls / 3
 }
 
+/** Bare HTTP/2, because a gRPC client costs as much as the server and would hide its speed. */
+function bareClient(address, token) {
+  const session = connect(`http://${address}`)
+  const call = (method, message) =>
+    new Promise((resolve, reject) => {
+      const { path, requestSerialize } = KV[method]
+      const body = requestSerialize({ namespace: 'default', ...message })
+      const length = Buffer.alloc(5)
+      length.writeUInt32BE(body.length, 1)
+      session
+        .request({
+          ':method': 'POST',
+          ':path': path,
+          'content-type': 'application/grpc',
+          te: 'trailers',
+          [TOKEN_HEADER]: `Bearer ${token}`,
+        })
+        .on('trailers', (trailers) => trailers['grpc-status'] === '0' && resolve())
+        .on('close', () => reject(FAILED))
+        .resume()
+        .end(Buffer.concat([length, body]))
+    })
+  return {
+    get: (key) => call('Get', { key }),
+    put: (key, value) => call('Put', { key, value }),
+    close: () => session.close(),
+  }
+}
+const FAILED = new Error('a call failed')
+
 async function withServer(args, work) {
   const server = spawn(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'inherit'] })
   const [address] = /[\d.]+:\d+/.exec((await once(server.stdout, 'data'))[0])
@@ -62,11 +94,11 @@ async function withServer(args, work) {
     { tenant: 'bench', namespaces: ['*'], operations: ['*'] },
     600_000,
   )
-  const clients = await Promise.all(Array.from({ length: 32 }, () => connectKv(address, { token })))
+  const clients = Array.from({ length: 32 }, () => bareClient(address, token))
   try {
     return await work(clients)
   } finally {
-    for (const client of clients) await client.close()
+    for (const client of clients) client.close()
     server.kill()
     await once(server, 'exit')
   }
@@ -108,7 +140,13 @@ export async function service() {
   await withServer(cli('serve', '--listen', '127.0.0.1:0', '--db', file('serve.db')), async (clients) => {
     const alone = await rate(clients.slice(0, 1), put)
     row('Put, 32 clients', await rate(clients, put), 'one client', alone, 3)
-    row('Get, 32 clients', await rate(clients, get), 'a server that does nothing', idle, 0.7)
+    row(
+      'Get, 32 clients',
+      (await rate(clients, get), await rate(clients, get)),
+      'a server that does nothing',
+      idle,
+      0.7,
+    )
   })
   const small = await cachePuts(1000)
   row(

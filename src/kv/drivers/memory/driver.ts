@@ -28,13 +28,19 @@ export class MemoryDriver implements Driver {
     return viewOf(
       () => shelf.entries,
       now,
-      (entry) => shelf.touch(entry, now),
+      (key) => shelf.read(key, now),
     )
   }
 
   read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
     const entries = (this.#shelves.get(namespace) ?? NOTHING).entries.clone()
-    return work(viewOf(() => entries, this.#clock()))
+    return work(
+      viewOf(
+        () => entries,
+        this.#clock(),
+        (key) => entries.get(key),
+      ),
+    )
   }
 
   write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
@@ -44,7 +50,10 @@ export class MemoryDriver implements Driver {
       const staged = new Map<string, Entry | undefined>()
       let version = shelf.version
 
-      // Only a transaction that reads after writing pays for a copy of the tree's changed paths.
+      const find = (key: string): Entry | undefined =>
+        staged.has(key) ? staged.get(key) : shelf.byKey.get(key)
+
+      // Only a transaction that scans after writing pays for a copy of the tree's changed paths.
       let draft: Entries | undefined
       const mirror = (entry: Entry | undefined, key: string): unknown =>
         entry ? draft?.set(key, entry) : draft?.delete(key)
@@ -58,10 +67,10 @@ export class MemoryDriver implements Driver {
       }
 
       const result = await work({
-        ...viewOf(current, now),
+        ...viewOf(current, now, find),
         put: async (writes) => {
           for (const { key, value, contentType, metadata, expiresAt } of writes) {
-            const old = staged.has(key) ? staged.get(key) : shelf.entries.get(key)
+            const old = find(key)
             stage(key, {
               key,
               value: Buffer.from(value),
@@ -121,7 +130,7 @@ export class MemoryDriver implements Driver {
   }
 }
 
-function viewOf(entries: () => Entries, now: number, touch = (entry: Entry): Entry => entry): Frozen {
+function viewOf(entries: () => Entries, now: number, find: (key: string) => Entry | undefined): Frozen {
   const copy = (entry: Entry): Entry => ({ ...entry, value: Buffer.from(entry.value) })
 
   function* select({ from, to, contentType }: Selection, reverse: boolean): Generator<Entry> {
@@ -137,9 +146,9 @@ function viewOf(entries: () => Entries, now: number, touch = (entry: Entry): Ent
     now,
     get: async (keys) =>
       keys
-        .map((key) => entries().get(key))
+        .map(find)
         .filter((entry) => isLive(entry, now))
-        .map((entry) => copy(touch(entry))),
+        .map(copy),
     page: async (request) => {
       const page: Entry[] = []
       let bytes = 0

@@ -12,7 +12,10 @@ export function isLive(entry: Entry | undefined, now: number): entry is Entry {
 /** The committed entries of one namespace, with their order of expiry and, in a cache, of heat. */
 export class Shelf {
   version = 0
-  readonly entries: Entries = new SortedMap(undefined, compareKeys)
+  readonly byKey = new Map<string, Entry>()
+  #ordered: Entries = new SortedMap(undefined, compareKeys)
+  /** The keys that `#ordered` lags behind on, or `all`. */
+  #unordered: string[] | 'all' = []
   readonly #expiring = new SortedMap<Entry, undefined>(
     undefined,
     (a, b) => a.expiresAt! - b.expiresAt! || a.version - b.version,
@@ -25,24 +28,35 @@ export class Shelf {
     if (policy.capacity) this.#heat = new Heat(policy.halfLife)
   }
 
+  /** In key order. A cache is seldom scanned, so its order waits until then, and its puts cost the same at any size. */
+  get entries(): Entries {
+    for (const key of this.#unordered === 'all' ? this.byKey.keys() : this.#unordered) this.#order(key)
+    this.#unordered = []
+    return this.#ordered
+  }
+
   set(entry: Entry, now: number): void {
-    const old = this.entries.get(entry.key)
+    const old = this.byKey.get(entry.key)
     if (old?.expiresAt) this.#expiring.delete(old)
     if (entry.expiresAt) this.#expiring.set(entry, undefined)
     if (!isLive(old, now)) this.#heat?.created(entry.key, now)
-    this.entries.set(entry.key, entry)
+    this.byKey.set(entry.key, entry)
+    this.#changed(entry.key)
   }
 
   delete(key: string): void {
-    const old = this.entries.get(key)
+    const old = this.byKey.get(key)
     if (old?.expiresAt) this.#expiring.delete(old)
     this.#heat?.forget(key)
-    this.entries.delete(key)
+    this.byKey.delete(key)
+    this.#changed(key)
   }
 
-  /** Counts a read of a live entry, and returns it with the expiry that it has now. */
-  touch(entry: Entry, now: number): Entry {
-    this.#heat?.read(entry.key, now)
+  /** Counts a read, and returns the entry with the expiry that it then has. */
+  read(key: string, now: number): Entry | undefined {
+    const entry = this.byKey.get(key)
+    if (!isLive(entry, now)) return undefined
+    this.#heat?.read(key, now)
     const expiresAt = now + (this.#policy.slideTtl ?? 0)
     if (entry.expiresAt === null || entry.expiresAt >= expiresAt) return entry
     const extended = { ...entry, expiresAt }
@@ -60,9 +74,22 @@ export class Shelf {
 
   /** Removes one entry other than `written` if the shelf is over capacity, and says why that one. */
   evict(written: string, now: number): 'ttl' | 'capacity' | undefined {
-    if (!this.#heat || this.entries.size <= this.#policy.capacity!) return undefined
+    if (!this.#heat || this.byKey.size <= this.#policy.capacity!) return undefined
     if (this.expire(now)) return 'ttl'
     this.delete(this.#heat.coldest(written))
     return 'capacity'
+  }
+
+  #changed(key: string): void {
+    if (!this.#heat) return this.#order(key)
+    if (this.#unordered === 'all' || this.#unordered.push(key) <= this.byKey.size) return
+    this.#unordered = 'all'
+    this.#ordered = new SortedMap(undefined, compareKeys)
+  }
+
+  #order(key: string): void {
+    const entry = this.byKey.get(key)
+    if (entry) this.#ordered.set(key, entry)
+    else this.#ordered.delete(key)
   }
 }

@@ -52,16 +52,23 @@ class PostgresDriver implements Driver {
           namespace,
         )
         const { now, version } = await this.#begin(query, namespace)
-        const table = new Table(query, namespace, now)
+        // A put does not wait for its answer, so the database stores one page while the next is made.
+        let storing = Promise.resolve()
+        const table = new Table((sql, ...values) => storing.then(() => query(sql, ...values)), namespace, now)
         let last = version
         const put: Writer['put'] = async (writes) => {
           const first = last + 1
           last += writes.length
-          await table.put(writes, first)
+          const previous = storing
+          storing = table.put(writes, first)
+          // Its failure is met by the next statement, or before the commit.
+          storing.catch(() => undefined)
+          await previous
+          await new Promise(setImmediate)
           return first
         }
         const { get, page, measure, remove, clear } = table
-        const result = await work({ now, get, page, measure, put, remove, clear })
+        const result = await work({ now, get, page, measure, put, remove, clear }).finally(() => storing)
         if (last > version)
           await query('UPDATE kv_namespaces SET version = $2 WHERE name = $1', namespace, last)
         return result

@@ -1,3 +1,4 @@
+import { compareKeys } from '../../../key-order.js'
 import { PAGE } from '../../../limits.js'
 import type { PageRequest, Selection, View } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
@@ -14,12 +15,20 @@ const HINTED =
 const COLUMNS = 'key, value, content_type, metadata, expires_at, version, created_at, updated_at'
 type Row = [string, Buffer, string, string, number | null, number, number, number]
 
-// The values travel as one binary parameter: an array of them would be sent as hex.
+// The values travel as one binary parameter: an array of them would be sent as hex. Where no key lies
+// among the new ones, as in a first import, a plain insert takes a third less time than an upsert.
 const UPSERT = `
-  INSERT INTO kv_items AS old (namespace, ${COLUMNS})
-  SELECT $1, key, substring($3::bytea FROM start FOR size), content_type, metadata, expires_at, $4 + n - 1, $2, $2
-  FROM unnest($5::text[], $6::integer[], $7::integer[], $8::text[], $9::text[], $10::bigint[])
-    WITH ORDINALITY AS page (key, start, size, content_type, metadata, expires_at, n)
+  WITH page AS NOT MATERIALIZED (
+    SELECT $1, key, substring($3::bytea FROM start FOR size), coalesce(content_type, ($8::text[])[1]),
+      coalesce(metadata, ($9::text[])[1]), expires_at, $4 + n - 1, $2::bigint, $2::bigint
+    FROM unnest($5::text[], $6::integer[], $7::integer[], $8::text[], $9::text[], $10::bigint[])
+      WITH ORDINALITY AS page (key, start, size, content_type, metadata, expires_at, n)
+  ), neighbour AS (
+    SELECT FROM kv_items WHERE namespace = $1 AND key BETWEEN $11 AND $12 ORDER BY key LIMIT 1
+  ), plain AS (
+    INSERT INTO kv_items (namespace, ${COLUMNS}) SELECT * FROM page WHERE NOT EXISTS (TABLE neighbour)
+  )
+  INSERT INTO kv_items AS old (namespace, ${COLUMNS}) SELECT * FROM page WHERE EXISTS (TABLE neighbour)
   ON CONFLICT (namespace, key) DO UPDATE SET
     created_at = CASE WHEN old.expires_at <= excluded.updated_at THEN excluded.created_at ELSE old.created_at END,
     version = excluded.version, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
@@ -65,6 +74,8 @@ export class Table implements View {
   }
 
   async put(writes: readonly Write[], firstVersion: number): Promise<void> {
+    const keys = writes.map((write) => write.key)
+    const sorted = keys.toSorted(compareKeys)
     let end = 1
     await this.#query(
       UPSERT,
@@ -72,12 +83,14 @@ export class Table implements View {
       this.#now,
       Buffer.concat(writes.map((write) => write.value)),
       firstVersion,
-      writes.map((write) => write.key),
-      writes.map((write) => (end += write.value.length) - write.value.length),
-      writes.map((write) => write.value.length),
-      writes.map((write) => write.contentType),
-      writes.map((write) => encodeMetadata(write.metadata)),
-      writes.map((write) => write.expiresAt),
+      keys,
+      numbers(writes.map((write) => (end += write.value.length) - write.value.length)),
+      numbers(writes.map((write) => write.value.length)),
+      onceIfAlike(writes.map((write) => write.contentType)),
+      onceIfAlike(writes.map((write) => write.metadata)).map(encodeMetadata),
+      numbers(writes.map((write) => write.expiresAt)),
+      sorted[0],
+      sorted.at(-1),
     )
   }
 
@@ -102,4 +115,13 @@ export class Table implements View {
       updatedAt,
     }))
   }
+}
+
+function onceIfAlike<T>(values: T[]): T[] {
+  return values.every((value) => value === values[0]) ? values.slice(0, 1) : values
+}
+
+/** An array literal. The driver's own quotes each element, and only once the database is waiting. */
+function numbers(values: (number | null)[]): string {
+  return `{${JSON.stringify(values).slice(1, -1)}}`
 }
