@@ -51,10 +51,10 @@ export function encodeRecord(record: unknown): Buffer {
 }
 
 export function readBase64(text: unknown): Buffer | undefined {
-  if (typeof text !== 'string') return undefined
-  const bytes = Buffer.from(text, 'base64')
-  const padded = bytes.toString('base64')
-  return padded === text || padded.replace(/=+$/, '') === text ? bytes : undefined
+  // Node itself would pass over any character that is not base64.
+  const valid =
+    typeof text === 'string' && /^[A-Za-z\d+/]*={0,2}$/.test(text) && text.replace(/=+$/, '').length % 4 !== 1
+  return valid ? Buffer.from(text, 'base64') : undefined
 }
 
 const out = new ByteWriter()

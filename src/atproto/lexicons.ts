@@ -1,54 +1,56 @@
-import type { LexiconDoc } from '@atcute/lexicon-doc'
-import type { RecordValidator } from '@atcute/lexicon-doc/validations'
-import type { Nsid } from '@atcute/lexicons'
-import { messageOf, RepobaseError } from '../errors.js'
+import { isNsid } from '@atcute/lexicons/syntax'
+import { RepobaseError } from '../errors.js'
+import type { JsonObject } from './decode.js'
+import { isObject } from './encode.js'
+import { type Schema, SchemaCheck } from './schema-check.js'
+import { isTid } from './tid.js'
 
 /** Record schemas, from lexicon documents. */
 export interface Lexicons {
   has(collection: string): boolean
-  /** Empty for a collection that has no schema here. */
-  problems(collection: string, rkey: string, record: unknown): string[]
+  /** Every way in which a record breaks its schema; none for a collection that has no schema here. */
+  problems(collection: string, rkey: string, record: JsonObject): string[]
 }
 
-/** `documents` maps a name for messages, such as a file's, to its content. */
-export async function compileLexicons(documents: ReadonlyMap<string, unknown>): Promise<Lexicons> {
-  const { lexiconDoc } = await import('@atcute/lexicon-doc')
-  const { RecordValidator } = await import('@atcute/lexicon-doc/validations')
+const PRIMARY = ['record', 'query', 'procedure', 'subscription', 'permission-set']
+const NAMEABLE = ['object', 'array', 'token', 'string', 'integer', 'boolean', 'bytes', 'cid-link', 'blob']
 
-  const byId: Record<string, LexiconDoc> = Object.create(null) as Record<string, LexiconDoc>
+/** `documents` maps a name for messages, such as a file's, to its content. */
+export function compileLexicons(documents: ReadonlyMap<string, unknown>): Lexicons {
+  const definitions = new Map<string, Schema>()
   for (const [name, document] of documents) {
-    const result = await lexiconDoc['~standard'].validate(document)
-    if (result.issues) {
-      const [{ path = [], message }] = result.issues
-      const field = path.map((step) => String(typeof step === 'object' ? step.key : step)).join('.')
-      throw new RepobaseError('invalid_input', `${name} is not a lexicon: ${field}: ${message}`)
+    const refuse: (cause: string) => never = (cause) => {
+      throw new RepobaseError('invalid_input', `${name} is not a lexicon: ${cause}`)
     }
-    byId[result.value.id] = result.value
+    if (!isObject(document) || document.lexicon !== 1) refuse('it needs "lexicon": 1')
+    const { id, defs } = document
+    if (!isNsid(id) || !isObject(defs)) refuse('it needs an NSID as its "id", and "defs"')
+    for (const [fragment, definition] of Object.entries(defs)) {
+      const schema = (isObject(definition) ? definition : {}) as unknown as Schema
+      if (!NAMEABLE.includes(schema.type) && !(fragment === 'main' && PRIMARY.includes(schema.type))) {
+        refuse(`defs.${fragment} cannot have the type ${schema.type}`)
+      }
+      if (schema.type === 'record' && schema.record?.type !== 'object')
+        refuse('defs.main.record must be an object')
+      definitions.set(`${id}#${fragment}`, schema)
+    }
   }
 
-  const validators = new Map<string, RecordValidator>()
-  const has = (collection: string): boolean => byId[collection]?.defs.main?.type === 'record'
+  const has = (collection: string): boolean => definitions.get(`${collection}#main`)?.type === 'record'
   return {
     has,
     problems(collection, rkey, record) {
       if (!has(collection)) return []
-      try {
-        if (!validators.has(collection))
-          validators.set(collection, new RecordValidator(byId, collection as Nsid))
-        const result = validators.get(collection)!.try({ key: rkey, object: record }, { strict: true })
-        return result.ok ? [] : result.issues.map(describe)
-      } catch (error) {
-        throw new RepobaseError(
-          'invalid_input',
-          `the lexicon of ${collection} cannot be used: ${messageOf(error)}`,
-        )
-      }
+      const { key = 'any' } = definitions.get(`${collection}#main`)!
+      const fits =
+        key === 'tid'
+          ? isTid(rkey)
+          : key === 'nsid'
+            ? isNsid(rkey)
+            : key === 'any' || key === `literal:${rkey}`
+      const check = new SchemaCheck(definitions)
+      check.value({ type: 'ref', ref: collection }, record, '', collection)
+      return [...(fits ? [] : [`the rkey breaks the schema: its type is ${key}`]), ...check.problems]
     },
   }
-}
-
-function describe({ code, path, ...details }: { code: string; path: readonly (string | number)[] }): string {
-  const place = path[0] === 'key' ? 'the rkey' : path.slice(1).join('.') || 'the record'
-  const facts = Object.entries(details).map(([name, value]) => `${name} ${JSON.stringify(value)}`)
-  return `${place} breaks the schema: ${code.replaceAll('_', ' ')}${facts.length > 0 ? ` (${facts.join(', ')})` : ''}`
 }

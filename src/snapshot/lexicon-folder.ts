@@ -7,7 +7,7 @@ import { refuse } from './json-rows.js'
 import { readJson } from './json-text.js'
 
 /** The lexicons among the `.json` files in a folder and its subfolders. */
-export async function loadLexicons(folder: string): Promise<Lexicons> {
+export function loadLexicons(folder: string): Lexicons {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     refuse(`${folder} is not a folder of lexicons`)
   const documents = new Map<string, unknown>()
