@@ -1,15 +1,14 @@
 import { Server, ServerCredentials } from '@grpc/grpc-js'
-import { ReflectionService } from '@grpc/reflection'
-import { loadSync } from '@grpc/proto-loader'
-import { HealthImplementation, protoPath as healthProto } from 'grpc-health-check'
+import { HealthImplementation } from 'grpc-health-check'
 import { promisify } from 'node:util'
 import { isLoopback, parseAddress } from '../address.js'
 import { messageOf, RepobaseError } from '../errors.js'
 import type { Config } from '../kv/config.js'
-import { definitions, MAX_REQUEST_BYTES, service, SERVICE_NAME } from '../kv/drivers/remote/wire.js'
+import { MAX_REQUEST_BYTES, service, SERVICE_NAME } from '../kv/drivers/remote/wire.js'
 import { type Clock, MINUTE, SECOND } from '../time.js'
 import { openCatalog } from './catalog.js'
 import { Metrics } from './metrics.js'
+import { reflection } from './reflection.js'
 import { kvService } from './service.js'
 import { TokenChecker } from './tokens.js'
 
@@ -60,7 +59,7 @@ export async function serve(options: ServeOptions): Promise<RunningServer> {
   const health = new HealthImplementation({ '': 'SERVING', [SERVICE_NAME]: 'SERVING' })
   server.addService(service, kvService(catalog, tokens, metrics?.onCall))
   health.addToServer(server)
-  new ReflectionService({ ...definitions, ...loadSync(healthProto) }).addToServer(server)
+  reflection().addToServer(server)
 
   const stop = async (): Promise<void> => {
     for (const name of ['', SERVICE_NAME]) health.setStatus(name, 'NOT_SERVING')
