@@ -51,6 +51,8 @@ await build({
 
 // Compiling that chunk is a sixth of their time, so its bytecode is kept for the Node that built it.
 const code = `(function (exports, require, __filename) {${readFileSync('dist/cli/quick.cjs', 'utf8')}\n})`
+if (/\bimport\(/.test(code))
+  throw new Error('A vm.Script cannot import(); move that call out of the quick chunk.')
 setFlagsFromString('--no-lazy')
 const script = new Script(code)
 setFlagsFromString('--lazy')

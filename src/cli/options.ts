@@ -110,7 +110,7 @@ export function checkOptions(command: Command): Command {
 
 export async function checksOf({ validate, lexicons }: Partial<CheckFlags>): Promise<Checks> {
   if (lexicons === undefined) return { validate }
-  return { validate, lexicons: await (await import('../snapshot/lexicon-folder.js')).loadLexicons(lexicons) }
+  return { validate, lexicons: (await import('../snapshot/lexicon-folder.js')).loadLexicons(lexicons) }
 }
 
 export type SourceFlags = Pick<SnapshotOptions, 'from' | 'salvage' | 'did'>

@@ -1,4 +1,4 @@
-import { Command, Option } from 'commander'
+import { Command, CommanderError, Option } from 'commander'
 import type { Context } from './context.js'
 import { choice, nonEmpty } from './options.js'
 import { FORMATS } from './output/formats.js'
@@ -107,7 +107,7 @@ export async function buildProgram(context: Context, argv: readonly string[] = [
       const { createRequire } = process.getBuiltinModule('node:module')
       const { version } = createRequire(import.meta.url)('repobase/package.json') as { version: string }
       stdout.write(`${version}\n`)
-      program.error('', { exitCode: 0 })
+      throw new CommanderError(0, 'commander.version', version)
     })
   context.flags = program.opts()
 

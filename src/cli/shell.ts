@@ -89,7 +89,7 @@ function writeAll(descriptor: 1 | 2, bytes: Uint8Array): void {
 }
 
 async function ask(question: string, secret = false): Promise<string | undefined> {
-  const { createInterface } = await import('node:readline')
+  const { createInterface } = process.getBuiltinModule('node:readline')
   const lines = createInterface({
     input: process.stdin,
     output: secret ? undefined : process.stderr,

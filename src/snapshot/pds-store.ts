@@ -10,8 +10,8 @@ import { Connection, patiently } from '../kv/drivers/sqlite/connection.js'
  * only read, in one transaction, and the PDS may be running.
  */
 export function readPdsStore(path: string): Promise<Buffer> {
-  return patiently(path, async () => {
-    const connection = await Connection.forReading(resolve(path))
+  return patiently(path, () => {
+    const connection = Connection.forReading(resolve(path))
     try {
       connection.run('BEGIN')
       const tables = connection

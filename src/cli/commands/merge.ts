@@ -24,7 +24,7 @@ export const define: Define = (command, context) => {
         )
         if (summary?.scratch)
           context.out.note(
-            `Left out ${counted(summary.scratch, 'record')} with a TTL, which are never merged.`,
+            `Left out ${counted(summary.scratch, 'record')} with a TTL; such records are never merged.`,
           )
         showCounts(context, summary, `Merged ${source.name}`)
       })

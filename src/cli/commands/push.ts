@@ -37,7 +37,7 @@ export const define: Define = (command, context) => {
       }),
     )
     if (summary.scratch > 0)
-      out.note(`Left out ${counted(summary.scratch, 'record')} with a TTL, which stay local.`)
+      out.note(`Left out ${counted(summary.scratch, 'record')} with a TTL; such records stay local.`)
     if (!dryRun || !planned) showCounts(context, summary, planned ? 'Pushed' : 'No local edits')
   })
 }

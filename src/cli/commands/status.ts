@@ -29,7 +29,7 @@ export const define: Define = (command, context) => {
       const gaps = (await openGaps(source)).length
       if (out.isForPerson && edits > 0)
         out.note(`${counted(edits, 'local edit')}${rev ? ` since rev ${rev}` : ''}.`)
-      if (scratch > 0) out.note(`Left out ${counted(scratch, 'record')} with a TTL, which stay local.`)
+      if (scratch > 0) out.note(`Left out ${counted(scratch, 'record')} with a TTL; such records stay local.`)
       if (gaps > 0) out.note(`A salvage left ${counted(gaps, 'gap')}, which verify lists.`)
     })
   })

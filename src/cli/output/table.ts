@@ -10,6 +10,8 @@ const ROWS_PER_TABLE = 200
 const GAP = 3
 /** What free text must keep before an optional column gets room. */
 const COMFORTABLE = 60
+/** And what it keeps before other columns are cut. */
+const LEAST_TEXT = 16
 
 // There is no frame: terminals disagree on the width of some emoji, and a right edge would show it.
 const RULES = Object.fromEntries(
@@ -68,20 +70,25 @@ function draw<Row>(screen: Screen, cells: Cell<Row>[], rows: Row[]): string {
   const total = (cap: number): number =>
     columns.reduce((sum, { width }) => sum + Math.min(width, cap) + GAP, -1)
   if (total(COMFORTABLE) > screen.width) columns = columns.filter(({ cell }) => !cell.optional)
-  // The widest columns give way first, so names stay whole and free text is cut.
+  // The last column is free text and gives way first, so that keys stay whole. Then the widest do.
+  const last = columns[columns.length - 1]
+  last.width = Math.min(last.width, Math.max(LEAST_TEXT, last.width - (total(Infinity) - screen.width)))
   let cap = screen.width
   while (cap > 2 && total(cap) > screen.width) cap--
 
   const table = new Table({
-    head: columns.map(({ cell }) => screen.chalk.bold(screen.fit(cell.title, cap))),
+    head: columns.map(({ cell, width }) => screen.chalk.bold(screen.fit(cell.title, Math.min(width, cap)))),
     colAligns: columns.map(({ cell }) => (isNumeric(cell.text(rows[0])) ? 'right' : 'left')),
     chars: { ...RULES, middle: screen.paint('faint', '│') },
     style: { head: [], border: [], compact: true },
   })
   rows.forEach((row, index) => {
     table.push(
-      columns.map(({ cell: { tone }, texts }) =>
-        screen.paint(typeof tone === 'function' ? tone(row) : tone, screen.fit(texts[index], cap)),
+      columns.map(({ cell: { tone }, texts, width }) =>
+        screen.paint(
+          typeof tone === 'function' ? tone(row) : tone,
+          screen.fit(texts[index], Math.min(width, cap)),
+        ),
       ),
     )
   })

@@ -12,9 +12,9 @@ export class Pool {
   readonly #pool: pg.Pool
 
   constructor(url: string, max = 10) {
-    const [, host] = /^[^/]*\/\/(?:[^?]*@)?([^?#@]*)(\?|$)/.exec(url) ?? []
-    // A password with an unescaped "/", "?" or "#" would be taken, and then shown, as part of the address.
-    if (host === undefined || /^[^/]*\/\/[^@]*[/?#][^@=]*@/.test(url)) {
+    // An "@" past the host means a password with an unescaped "/", "?" or "#", which would be shown as the address.
+    const [, host] = /^[^/]*\/\/(?:[^/?#]*@)?([^?#@]*)(\?[^@]*)?$/.exec(url) ?? []
+    if (host === undefined) {
       throw new RepobaseError(
         'usage',
         'the postgres:// URL is not valid; percent-encode the password, or set PGPASSWORD',

@@ -25,7 +25,7 @@ export class Connection {
   }
 
   /** Changes nothing in the file and leaves nothing beside it. */
-  static async forReading(path: string): Promise<Connection> {
+  static forReading(path: string): Connection {
     // A read-only connection cannot remove the WAL file that it makes, and any other would fold
     // an existing one into the database.
     const hasWal = existsSync(`${path}-wal`)
@@ -34,7 +34,7 @@ export class Connection {
     } catch (error) {
       if (hasWal || !/^SQLITE_(CANTOPEN|READONLY)/.test(systemCode(error))) throw error
       // A read-only folder. With no WAL file, the main file is the whole database.
-      const { pathToFileURL } = await import('node:url')
+      const { pathToFileURL } = process.getBuiltinModule('node:url')
       return new Connection(`${pathToFileURL(path).href}?immutable=1`, { readonly: true })
     }
   }
@@ -72,10 +72,10 @@ export class Connection {
  * Repeats `attempt` while another connection holds the lock. SQLite's own waiting would block the
  * event loop, and with it a holder in this process.
  */
-export async function patiently<T>(path: string, attempt: () => T | Promise<T>): Promise<T> {
+export async function patiently<T>(path: string, attempt: () => T): Promise<T> {
   for (let waited = 0; ;) {
     try {
-      return await attempt()
+      return attempt()
     } catch (error) {
       if (!systemCode(error).startsWith('SQLITE_BUSY') || waited > PATIENCE) throw explain(path, error)
       const pause = 1 + Math.random() * Math.min(2 + waited, 20)

@@ -97,13 +97,13 @@ class SqliteDriver implements Driver {
     })
   }
 
-  #open(): Connection | Promise<Connection> {
+  #open(): Connection {
     return this.#options.readOnly ? Connection.forReading(this.#path) : Connection.forWriting(this.#path)
   }
 
   #once<T>(call: (connection: Connection) => T): Promise<T> {
-    return patiently(this.#path, async () => {
-      if (this.#idle.length === 0) this.#idle.push(await this.#open())
+    return patiently(this.#path, () => {
+      if (this.#idle.length === 0) this.#idle.push(this.#open())
       return call(this.#idle[0])
     })
   }

@@ -52,8 +52,8 @@ export async function connect(
     await patiently(path, () => isBlank(path, probe)).finally(() => probe.db.close())
   }
 
-  return patiently(path, async () => {
-    const connection = readOnly ? await Connection.forReading(path) : Connection.forWriting(path)
+  return patiently(path, () => {
+    const connection = readOnly ? Connection.forReading(path) : Connection.forWriting(path)
     try {
       const blank = isBlank(path, connection)
       if (blank) {
