@@ -22,5 +22,7 @@ export async function hostAccount(did, answer, documentOf = didDocument) {
 }
 
 export function sendJson(response, body, status = 200, headers = {}) {
-  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body))
+  return response
+    .writeHead(status, { 'content-type': 'application/json', ...headers })
+    .end(JSON.stringify(body))
 }

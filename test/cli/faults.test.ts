@@ -1,0 +1,207 @@
+// The built CLI, as a process, under what can go wrong around it.
+import { execFileSync, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { chmodSync, copyFileSync, existsSync, openSync, readdirSync, rmSync, watch } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { expect, onTestFinished, test } from 'vitest'
+import { openKv, RepoBase } from '../../src/index.js'
+import { carOf, note, NOTE, notes } from '../support/cars.js'
+import { BIN } from '../support/programs.js'
+import { seeded } from '../support/random.js'
+import { sandbox } from '../support/sandbox.js'
+
+const KILLS = Number(process.env.REPOBASE_KILLS ?? 18)
+const INCREMENTS = Number(process.env.REPOBASE_INCREMENTS ?? 1)
+
+/** The processes use the real clock, and so must the commands that look at their work. */
+async function imported(count) {
+  const box = sandbox()
+  box.clock.advance(Date.now() - box.clock())
+  await box.ok('import', box.write('a.car', await carOf(notes(count))))
+  return box
+}
+
+test(
+  'kill -9 at a random moment leaves a whole store, before or after the command',
+  { timeout: KILLS * 10_000 },
+  async () => {
+    const random = seeded(9)
+    const box = await imported(8000)
+    await box.ok('merge', box.db, '--db', box.path('replica.db'))
+    await box.ok('patch', NOTE, '{"n":1}', '--grep', 'note 2', '--yes', '--db', box.path('replica.db'))
+    await box.ok('delete', NOTE, '--grep', 'note 7', '--yes')
+    box.write(
+      'b.car',
+      await carOf(Object.fromEntries(Object.keys(notes(8000)).map((key) => [key, note('newer')])), {
+        revision: 2,
+      }),
+    )
+
+    const db = box.path('victim.db')
+    const reset = () => {
+      for (const suffix of ['-wal', '-shm', '-journal']) rmSync(db + suffix, { force: true })
+      copyFileSync(box.db, db)
+    }
+    const state = async () =>
+      [
+        await box.ok('list', '--db', db),
+        await box.ok('status', '--db', db),
+        (await box.json('log', '--db', db)).length,
+      ].join()
+    const commands = [
+      ['put', NOTE, 'x', '{}'],
+      ['import', 'b.car', '--theirs'],
+      ['delete', NOTE, '--all', '--yes'],
+      ['undo'],
+      ['merge', 'replica.db'],
+      ['compact', '--yes'],
+    ]
+    reset()
+    const before = await state()
+    let killed = 0
+    for (const command of commands) {
+      reset()
+      const start = performance.now()
+      expect((await box.exec(...command, '--db', db)).status).toBe(0)
+      const [span, after] = [performance.now() - start, await state()]
+      expect(after).not.toBe(before)
+      for (let round = 0; round < KILLS / commands.length; round++) {
+        reset()
+        const { child, done } = box.start([...command, '--db', db])
+        await sleep(span * (0.3 + random.below(750) / 1000))
+        child.kill('SIGKILL')
+        const { status, signal, out } = await done
+        if (signal) killed++
+        const found = await state()
+        expect(found === after || (found === before && status !== 0 && out === ''), command[0]).toBe(true)
+        await box.ok('verify', db)
+      }
+    }
+    expect(killed).toBeGreaterThan(0)
+  },
+)
+
+test('kill -9 during a first import leaves no records, and the next one works', async () => {
+  const box = await imported(30_000)
+  const db = box.path('new.db')
+  const { child, done } = box.start(['import', 'a.car', '--db', db])
+  let journals = 0
+  const watcher = watch(
+    box.folder,
+    (_, name) => name === 'new.db' && ++journals > 20 && child.kill('SIGKILL'),
+  )
+  await done.finally(() => watcher.close())
+  expect(['0\n', '30000\n']).toContain(await box.ok('list', '--count', '--db', db))
+  await box.ok('import', box.path('a.car'), '--db', db)
+  expect(await box.json('verify', db)).toMatchObject({ ok: true, records: 30_000 })
+})
+
+test(
+  'sixteen processes incrementing one record on a new file lose no update',
+  { timeout: INCREMENTS * 300_000 },
+  async () => {
+    const box = sandbox()
+    const worker = async () => {
+      let seen = { version: 0, record: { n: 0 } }
+      for (let done = 0; done < INCREMENTS;) {
+        const { status, err } = await box.exec(
+          'put',
+          NOTE,
+          'count',
+          `{"n":${seen.record.n + 1}}`,
+          '--if-version',
+          `${seen.version}`,
+        )
+        expect([0, 4], err).toContain(status)
+        if (status === 0) done++
+        seen = await box.json('get', NOTE, 'count', '--meta')
+      }
+    }
+    await Promise.all(Array.from({ length: 16 }, worker))
+    expect((await box.json('get', NOTE, 'count')).n).toBe(16 * INCREMENTS)
+  },
+)
+
+test('during a long write, readers see the old state at once and writers wait their turn', async () => {
+  const box = await imported(5)
+  const kv = await openKv(box.db)
+  let waiting
+  await new RepoBase(kv).change({}, async (set) => {
+    await set.write(
+      Object.keys(notes(600)).map((key) => set.editor.edit(key, undefined, Buffer.alloc(20_000))),
+    )
+    waiting = box.exec('put', NOTE, 'late', '{}')
+    expect(await box.exec('list', '--count')).toMatchObject({ status: 0, out: '5\n' })
+  })
+  await kv.close()
+  expect((await waiting).status).toBe(0)
+  expect(await box.ok('list', '--count')).toBe('606\n')
+})
+
+test('a disk that fills up is exit 5, and nothing is left half written', async () => {
+  const box = await imported(5)
+  box.write('big.car', await carOf(notes(20_000), { revision: 2 }))
+  const limited = (...args) =>
+    spawnSync('bash', ['-c', 'trap "" XFSZ; ulimit -f 500; exec "$@"', '-', process.execPath, BIN, ...args], {
+      cwd: box.folder,
+      env: box.env,
+      encoding: 'utf8',
+    })
+  for (const args of [
+    ['import', 'big.car'],
+    ['export', 'out.ndjson', '--db', 'big.car'],
+  ]) {
+    expect(limited(...args)).toMatchObject({ status: 5, stderr: expect.stringMatching(/^repobase: .*\n$/) })
+  }
+  expect(await box.json('verify')).toMatchObject({ ok: true, records: 5 })
+  expect(readdirSync(box.folder).sort()).toEqual(['a.car', 'big.car', 'repobase.db'])
+  if (existsSync('/dev/full'))
+    expect(
+      (await box.start(['list'], { stdio: ['ignore', openSync('/dev/full', 'w'), 'pipe'] }).done).status,
+    ).toBe(5)
+})
+
+test('in a read-only folder, reads work and writes fail cleanly', async () => {
+  const box = await imported(5)
+  chmodSync(box.db, 0o444)
+  chmodSync(box.folder, 0o555)
+  onTestFinished(() => chmodSync(box.folder, 0o755))
+  // Root may write anywhere, unless it gives that up.
+  const asUser = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override'] : []
+  const exec = (...args) =>
+    spawnSync('env', [...asUser, process.execPath, BIN, ...args], { env: box.env, encoding: 'utf8' })
+  expect(exec('list', '--count')).toMatchObject({ status: 0, stdout: '5\n' })
+  expect(exec('put', NOTE, 'a', '{}')).toMatchObject({
+    status: 5,
+    stderr: expect.stringMatching(/^repobase: .*permissions.*\n$/),
+  })
+  expect(readdirSync(box.folder).sort()).toEqual(['a.car', 'repobase.db'])
+})
+
+test('a closed pipe ends quietly with the status so far, and a slow reader loses nothing', async () => {
+  const box = await imported(5000)
+  box.write('empty.car', await carOf({}))
+  const shell = (line) =>
+    execFileSync('bash', ['-c', `repobase() { '${process.execPath}' '${BIN}' "$@"; }; exec 2>&1; ${line}`], {
+      cwd: box.folder,
+      env: box.env,
+      encoding: 'utf8',
+    })
+  expect(shell('repobase list | head -1 | cut -f2; echo ${PIPESTATUS[0]}')).toBe('n0000\n0\n')
+  expect(shell('repobase diff empty.car --exit-code | head -0; echo ${PIPESTATUS[0]}')).toBe('1\n')
+  expect(shell('repobase list | (sleep 0.3; wc -l)').trim()).toBe('5000')
+  expect(shell('cat a.car | repobase list --count --db -; repobase list --count --db <(cat a.car)')).toBe(
+    '5000\n5000\n',
+  )
+})
+
+test('Ctrl-C during an export leaves no file behind', async () => {
+  const box = await imported(20_000)
+  const watcher = watch(box.folder)
+  const { child, done } = box.start(['export', 'out', '--as', 'dir'])
+  while (!(await once(watcher, 'change'))[1].endsWith('.tmp'));
+  watcher.close()
+  child.kill('SIGINT')
+  expect(await done).toMatchObject({ status: 130, err: 'repobase: interrupted\n' })
+  expect(readdirSync(box.folder).sort()).toEqual(['a.car', 'repobase.db'])
+})
