@@ -34,7 +34,14 @@ export default [
   {
     files: ['**/*.{js,cjs}'],
     languageOptions: {
-      globals: { process: 'readonly', console: 'readonly', Buffer: 'readonly', require: 'readonly' },
+      globals: {
+        process: 'readonly',
+        console: 'readonly',
+        Buffer: 'readonly',
+        require: 'readonly',
+        fetch: 'readonly',
+        performance: 'readonly',
+      },
     },
   },
   forbid(['src/*.ts'], layers.flat()),

@@ -1,3 +1,6 @@
+import { RepobaseError } from './errors.js'
+import { grouped } from './wording.js'
+
 const KiB = 1024
 const MiB = 1024 * KiB
 
@@ -11,6 +14,8 @@ export const LIMITS = {
   recordBytes: 1_000_000,
   /** Half a value, so that history can hold a replaced record along with its neighbours. */
   blockBytes: 8 * MiB,
+  /** The JSON text of one record, which is longer than its block. */
+  recordJsonBytes: 32 * MiB,
   nesting: 128,
   mstDepth: 64,
   mstWidth: 4096,
@@ -21,3 +26,8 @@ export const LIMITS = {
 
 /** How much a page of entries holds. It ends at whichever comes first. */
 export const PAGE = { entries: 500, bytes: 4 * MiB } as const
+
+export function checkSize(what: string, bytes: number, limit: number): void {
+  if (bytes > limit)
+    throw new RepobaseError('limit', `${what} is larger than the limit of ${grouped(limit)} bytes`)
+}

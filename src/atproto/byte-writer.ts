@@ -1,6 +1,4 @@
-import { RepobaseError } from '../errors.js'
-import { LIMITS, PAGE } from '../limits.js'
-import { grouped } from '../wording.js'
+import { checkSize, LIMITS, PAGE } from '../limits.js'
 
 /** 1 for the characters that need no escaping in JSON or TSV: printable ASCII, less quote and backslash. */
 export const PLAIN = new Uint8Array(256).fill(1, 0x20, 0x7f).fill(0, 0x22, 0x23).fill(0, 0x5c, 0x5d)
@@ -11,8 +9,10 @@ export class ByteWriter {
   length = 0
   #shared: SharedArrayBuffer | undefined
 
+  /** A large buffer is shared memory, so that a second thread can read it. */
   constructor(capacity = 1024) {
-    this.bytes = Buffer.allocUnsafe(capacity)
+    this.bytes =
+      capacity > PAGE.bytes ? Buffer.from(new SharedArrayBuffer(capacity)) : Buffer.allocUnsafe(capacity)
   }
 
   /** Makes room for `count` more bytes, and returns the buffer that has it. */
@@ -21,10 +21,9 @@ export class ByteWriter {
     return this.bytes
   }
 
-  /** A large buffer grows in place, so it never exists twice, and is shared, so a second thread can read it. */
+  /** A large buffer grows in place, so it never exists twice. */
   #grow(needed: number): void {
-    if (needed > LIMITS.fileBytes)
-      throw new RepobaseError('limit', `it is larger than the limit of ${grouped(LIMITS.fileBytes)} bytes`)
+    checkSize('the data', needed, LIMITS.fileBytes)
     const size = Math.min(Math.max(this.bytes.length * 2, needed), LIMITS.fileBytes)
     const old = this.bytes
     const inPlace = this.#shared !== undefined

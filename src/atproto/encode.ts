@@ -1,6 +1,6 @@
 import { RepobaseError } from '../errors.js'
 import { compareKeys } from '../key-order.js'
-import { LIMITS } from '../limits.js'
+import { checkSize, LIMITS } from '../limits.js'
 import { firstFew, grouped } from '../wording.js'
 import { ByteWriter } from './byte-writer.js'
 import { ARRAY, BYTES, FALSE, FLOAT, LINK_TAG, MAP, NEGATIVE, NULL, TAG, TEXT, TRUE, UINT } from './cbor.js'
@@ -97,6 +97,7 @@ class Encoder {
   #text(text: string): void {
     if (!text.isWellFormed()) this.#note(this.unstorable, 'has half of a surrogate pair (remove it)')
     const length = Buffer.byteLength(text)
+    checkSize('a text', length, LIMITS.blockBytes)
     out.head(TEXT, length)
     if (length === text.length && length < 32) out.latin1(text)
     else out.text(text)

@@ -1,4 +1,5 @@
 import { RepobaseError } from '../errors.js'
+import { LIMITS } from '../limits.js'
 import { parseRecordPath, type RecordId } from '../repo/keys.js'
 import { readJson } from '../snapshot/json-text.js'
 import { quoted } from '../wording.js'
@@ -36,6 +37,7 @@ export async function readValue(
   context: Context,
   argument: string | undefined,
   file: string | undefined,
+  limit: number,
 ): Promise<[Buffer, string]> {
   if (argument !== undefined && file !== undefined)
     throw new RepobaseError('usage', 'give the value or --file, not both')
@@ -46,7 +48,7 @@ export async function readValue(
       'the value is missing; give it as an argument, with --file, or on standard input',
     )
   }
-  return context.read(file ?? '-')
+  return context.read(file ?? '-', limit)
 }
 
 export async function readJsonValue(
@@ -54,5 +56,5 @@ export async function readJsonValue(
   argument: string | undefined,
   file: string | undefined,
 ): Promise<unknown> {
-  return readJson(...(await readValue(context, argument, file)))
+  return readJson(...(await readValue(context, argument, file, LIMITS.recordJsonBytes)))
 }

@@ -14,7 +14,7 @@ export interface GlobalFlags {
   color?: boolean
 }
 
-export const STDIN = 'standard input'
+const STDIN = 'standard input'
 
 /** One run of one command. */
 export class Context {
@@ -46,8 +46,10 @@ export class Context {
   }
 
   /** A file, or for `-` standard input, with its name for messages. */
-  async read(path: string): Promise<[bytes: Buffer, name: string]> {
-    return path === '-' ? [await readStream(this.shell.stdin(), STDIN), STDIN] : [readFile(path), path]
+  async read(path: string, limit?: number): Promise<[bytes: Buffer, name: string]> {
+    return path === '-'
+      ? [await readStream(this.shell.stdin(), STDIN, limit), STDIN]
+      : [readFile(path, limit), path]
   }
 
   get canAsk(): boolean {

@@ -9,6 +9,7 @@ import type { Source } from '../repo/source.js'
 import { readFile } from '../snapshot/input.js'
 import { openSnapshot, withSource } from '../snapshot/open.js'
 import { isSnapshot, type SnapshotOptions } from '../snapshot/snapshot.js'
+import type { Clock } from '../time.js'
 import { counted } from '../wording.js'
 import type { Context } from './context.js'
 
@@ -75,20 +76,27 @@ export async function locateAll(context: Context): Promise<Store[]> {
 /** `create` and `load` make a store that does not exist; `load` is about to fill it. */
 export type Access = 'read' | 'write' | 'create' | 'load'
 
+/** Postgres keeps its own time. */
+function clockFor({ shell }: Context, location: string): Clock | undefined {
+  return isPostgresUrl(location) ? undefined : shell.clock
+}
+
+/** To read, the store may be a snapshot. */
 export async function useStore<T>(
   context: Context,
   { location, options }: Store,
   access: Access,
   work: (kv: Kv) => Promise<T>,
 ): Promise<T> {
-  // Postgres keeps its own time.
-  const clock = isPostgresUrl(location) ? undefined : context.shell.clock
   const kv = await openKv(location, {
     ...options,
-    clock,
+    clock: clockFor(context, location),
     readOnly: access === 'read',
     create: access === 'create' || access === 'load',
     firstLoad: access === 'load',
+  }).catch(async (error: unknown) => {
+    if (access !== 'read' || !hasCode(error, 'not_a_store') || isPostgresUrl(location)) throw error
+    return (await import('../snapshot/memory-store.js')).storeInMemory(location, options)
   })
   try {
     const result = await work(kv)
@@ -154,7 +162,7 @@ export async function readSource<T>(
     const [bytes, name] = await context.read(location)
     return announced(await openSnapshot(bytes, { ...options, name }))
   }
-  const clock = isPostgresUrl(location) ? undefined : context.shell.clock
+  const clock = clockFor(context, location)
   return withSource(
     location,
     { ...options, namespace, tenant, clock, onRead: (name) => context.out.progress(`Reading ${name}`, true) },

@@ -1,7 +1,7 @@
 import { RepobaseError } from '../errors.js'
 import { compareKeys } from '../key-order.js'
-import { LIMITS } from '../limits.js'
-import { grouped, quoted } from '../wording.js'
+import { checkSize, LIMITS } from '../limits.js'
+import { quoted } from '../wording.js'
 import type { Condition, Entry, Metadata, PutOptions, ScanOptions, Write } from './types.js'
 
 export const NO_METADATA: Metadata = Object.freeze({})
@@ -16,9 +16,7 @@ function checkText(what: string, text: unknown, maxBytes: number): asserts text 
     refuse(`${what} must be well-formed text without NUL, which ${quoted(text)} is not`)
   }
   // A UTF-16 unit takes at most three bytes, so short texts need no counting.
-  if (text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes) {
-    throw new RepobaseError('limit', `${what} can have at most ${grouped(maxBytes)} bytes: ${quoted(text)}`)
-  }
+  if (text.length * 3 > maxBytes) checkSize(what, Buffer.byteLength(text), maxBytes)
 }
 
 export function checkCount(what: string, count: number | undefined): void {
@@ -62,12 +60,7 @@ export function checkWrites(writes: readonly Write[]): void {
   let previous: Write | undefined
   for (const write of writes) {
     checkKey(write.key)
-    if (write.value.length > LIMITS.valueBytes) {
-      throw new RepobaseError(
-        'limit',
-        `${write.key}: a value can have at most ${grouped(LIMITS.valueBytes)} bytes`,
-      )
-    }
+    checkSize('the value', write.value.length, LIMITS.valueBytes)
     if (write.contentType !== previous?.contentType && !/^[ -~]{0,255}$/.test(write.contentType)) {
       refuse('a content type is at most 255 printable ASCII characters')
     }
@@ -83,9 +76,7 @@ function checkMetadata(metadata: Metadata): void {
     checkText(`the metadata ${quoted(name)}`, value, LIMITS.metadataBytes)
     bytes += Buffer.byteLength(name + value)
   }
-  if (bytes > LIMITS.metadataBytes) {
-    throw new RepobaseError('limit', `metadata can have at most ${grouped(LIMITS.metadataBytes)} bytes`)
-  }
+  checkSize('the metadata', bytes, LIMITS.metadataBytes)
 }
 
 /** When something written `now` expires. */

@@ -28,7 +28,9 @@ export async function merge(
       const newer = (source.head.rev ?? '') > (set.head.rev ?? '') || !(set.head.rev || set.head.commit)
       const head = newer ? source.head : set.head
       const did = set.head.did ?? source.head.did
-      set.state.upstream = { ...head, did, synced: set.head.synced && !newer && !set.touched }
+      // Only a whole snapshot shows that what a salvage lost is here now.
+      const { gaps } = set.head.gaps.length > 0 && source.signed !== 'complete' ? set.head : head
+      set.state.upstream = { ...head, did, gaps, synced: set.head.synced && !newer && !set.touched }
     }),
   )
   return { ...summary, scratch }

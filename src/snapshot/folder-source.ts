@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { isObject } from '../atproto/encode.js'
 import { isDid } from '../atproto/syntax.js'
 import { at } from '../errors.js'
+import { LIMITS } from '../limits.js'
 import { counted, firstFew } from '../wording.js'
 import { COMMIT_FILE, mayHoldRecords, readName } from './folder-names.js'
 import { readFile } from './input.js'
@@ -14,7 +15,7 @@ import { type Placed, type Snapshot, unsignedSnapshot } from './snapshot.js'
 const APPLE_DOUBLE = '00051607'
 
 /** Reads `collection/rkey.json` files. Whatever else is in the folder is passed over, with a note. */
-export function readFolder(folder: string): Snapshot {
+export function readFolder(folder: string, did: string | null = null): Snapshot {
   const placed: Placed[] = []
   const strays: string[] = []
 
@@ -24,7 +25,7 @@ export function readFolder(folder: string): Snapshot {
       const path = join(folder, ...inner)
       const target = item.isSymbolicLink() ? statSync(path, { throwIfNoEntry: false }) : item
       const name = target?.isFile() ? readName(inner) : undefined
-      const bytes = name && readFile(path)
+      const bytes = name && readFile(path, LIMITS.recordJsonBytes)
       if (target?.isDirectory() && mayHoldRecords(inner)) visit(inner)
       else if (bytes && bytes.toString('hex', 0, 4) !== APPLE_DOUBLE) {
         const record = readJson(bytes, path)
@@ -46,7 +47,7 @@ export function readFolder(folder: string): Snapshot {
   return unsignedSnapshot(
     folder,
     'dir',
-    isObject(commit) && isDid(commit.did) ? commit.did : null,
+    isObject(commit) && isDid(commit.did) ? commit.did : did,
     placed,
     notes,
   )

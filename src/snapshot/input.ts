@@ -1,6 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
 import { ByteWriter } from '../atproto/byte-writer.js'
-import { at, messageOf, RepobaseError, systemCode } from '../errors.js'
+import { messageOf, RepobaseError, systemCode } from '../errors.js'
+import { checkSize, LIMITS } from '../limits.js'
 
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file',
@@ -9,18 +10,17 @@ const CAUSES: Record<string, string> = {
 }
 
 /** A file or a pipe, whole. */
-export function readFile(path: string): Buffer {
+export function readFile(path: string, limit: number = LIMITS.fileBytes): Buffer {
   try {
     const file = openSync(path, 'r')
     try {
-      const out = new ByteWriter(0)
-      at(path, () => {
-        out.reserve(fstatSync(file).size + 1)
-        for (let count = 1; count > 0; out.length += count) {
-          const room = out.reserve(1)
-          count = readSync(file, room, out.length, room.length - out.length, null)
-        }
-      })
+      const { size } = fstatSync(file)
+      checkSize(path, size, limit)
+      const out = new ByteWriter(size + 1)
+      for (let count = 1; count > 0; checkSize(path, (out.length += count), limit)) {
+        const room = out.reserve(1)
+        count = readSync(file, room, out.length, room.length - out.length, null)
+      }
       return out.view()
     } finally {
       closeSync(file)
@@ -35,9 +35,16 @@ export function readFile(path: string): Buffer {
   }
 }
 
-export async function readStream(stream: AsyncIterable<Uint8Array>, name: string): Promise<Buffer> {
+export async function readStream(
+  stream: AsyncIterable<Uint8Array>,
+  name: string,
+  limit: number = LIMITS.fileBytes,
+): Promise<Buffer> {
   const out = new ByteWriter()
-  for await (const chunk of stream) at(name, () => out.append(chunk))
+  for await (const chunk of stream) {
+    checkSize(name, out.length + chunk.length, limit)
+    out.append(chunk)
+  }
   return out.view()
 }
 

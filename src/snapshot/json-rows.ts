@@ -3,7 +3,7 @@ import { encodeRecord, type Fields, isObject, readBase64 } from '../atproto/enco
 import { isDid } from '../atproto/syntax.js'
 import { isTid } from '../atproto/tid.js'
 import { RepobaseError } from '../errors.js'
-import { LIMITS } from '../limits.js'
+import { checkSize, LIMITS } from '../limits.js'
 import { type Facts, NO_FACTS, NONE, newEntry, type RepoEntry } from '../repo/entry.js'
 import { parseRecordPath, writableKey } from '../repo/keys.js'
 import { readInstant } from '../time.js'
@@ -41,8 +41,7 @@ export function readRow(row: Fields): ReadRow {
       : raw === undefined
         ? encodeRecord(record)
         : (readBase64(raw) ?? refuse('"raw" is not base64'))
-  if (bytes && bytes.length > LIMITS.blockBytes)
-    throw new RepobaseError('limit', `${key} is larger than a record can be`)
+  checkSize(key, bytes?.length ?? 0, LIMITS.blockBytes)
   const expiry =
     expiresAt == null || !bytes
       ? null

@@ -1,7 +1,7 @@
 import { type Fields, isObject } from '../atproto/encode.js'
-import { at, RepobaseError } from '../errors.js'
+import { at } from '../errors.js'
 import { checkKey } from '../kv/checks.js'
-import { LIMITS, PAGE } from '../limits.js'
+import { checkSize, LIMITS, PAGE } from '../limits.js'
 import { cidOfEntry, sameContent } from '../repo/entry.js'
 import { isTombstone, OWN_PREFIX, splitKey } from '../repo/keys.js'
 import type { ReservedEntry } from '../repo/source.js'
@@ -65,7 +65,7 @@ class JsonReader {
             `${counted(altered.length, 'record')} no longer had the CID stated in the file: ${firstFew(altered)}`,
           ]
         : []
-    const [did = null] = this.#dids
+    const [did = this.#account ?? null] = this.#dids
     const reserved = this.#reserved
     return {
       ...unsignedSnapshot(name, this.#kind, did, [...this.#placed, ...this.#latest.values()], notes),
@@ -113,8 +113,7 @@ class JsonReader {
       )
     } else if (!key.startsWith(OWN_PREFIX)) {
       const json = JSON.stringify(value)
-      if (Buffer.byteLength(json) > LIMITS.blockBytes)
-        throw new RepobaseError('limit', `${this.#name}: ${key} is too large`)
+      checkSize(`${this.#name}: ${key}`, Buffer.byteLength(json), LIMITS.blockBytes)
       this.#reserved.push([at(this.#name, () => checkKey(key)), json])
     }
   }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { messageOf, RepobaseError } from '../errors.js'
-import { LIMITS } from '../limits.js'
-import { grouped, quoted } from '../wording.js'
+import { checkSize, LIMITS } from '../limits.js'
+import { quoted } from '../wording.js'
 import { nameMistake } from './input.js'
 
 export interface JsonValue {
@@ -67,12 +67,7 @@ function measure(
       throw new RepobaseError('limit', `${place}: the JSON is nested more than ${LIMITS.nesting} deep`)
     }
   }
-  if (end - start > LIMITS.jsonBytes) {
-    throw new RepobaseError(
-      'limit',
-      `${place}: one JSON value can have ${grouped(LIMITS.jsonBytes)} bytes; use NDJSON`,
-    )
-  }
+  checkSize(`${place}: one JSON value`, end - start, LIMITS.jsonBytes)
   return { end, lines, members }
 }
 

@@ -80,9 +80,8 @@ test('no text of a record reaches a terminal as a control', async () => {
   for (const command of commands) {
     for (const format of [[], ...FORMATS.map((name) => ['--format', name])]) {
       const { out, err } = await box.cli(...command, ...format, '--no-color', { columns: 200 })
-      // eslint-disable-next-line no-control-regex
       expect((out + err).replaceAll('\r\x1b[K', ''), `${command} ${format}`).not.toMatch(
-        /[\0-\x08\x0b-\x1f\x7f-\x9f\u202e]/,
+        /(?![\n\t])[\p{Cc}\u202e]/u,
       )
     }
   }

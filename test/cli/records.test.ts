@@ -141,6 +141,8 @@ test.for([
   [['delete', NOTE, '--where', '', '--yes'], /no field/],
   [['delete', NOTE, '--all', '--grep', 'x', '--yes'], /not both/],
   [['kv', 'put', '', 'v'], /empty/],
+  [['kv', 'put', 'k', '--file', '/dev/zero'], /larger than the limit/],
+  [['put', KEY, '--file', '/dev/zero'], /larger than the limit/],
   [['import', 'no-such.car'], /no such file/],
   [['lsit'], /Did you mean list/],
 ])('bad input exits 2 and makes no store (%#)', async ([args, message]) => {

@@ -94,6 +94,13 @@ test('an unsigned source upserts as local edits, and infers no deletion', async 
   ])
 })
 
+test('--did names the account of a source that names none, and must fit one that does', async () => {
+  const { box, car } = account()
+  await box.fails(4, 'import', await car('old', 1), '--did', 'did:web:other.example')
+  await box.ok('import', '-', '--did', DID, { stdin: '{}' })
+  expect((await box.json('info')).did).toBe(DID)
+})
+
 test('a key that the snapshot holds cannot take a TTL', async () => {
   const { box, car, edit } = account()
   await box.ok('import', await car('old', 1))

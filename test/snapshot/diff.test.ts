@@ -81,9 +81,15 @@ test('every reading command takes a file in place, and writes nothing', async ()
     'mst',
     'status',
     'export -',
+    'log',
+    'kv scan',
+    'namespaces',
   ]) {
     await box.ok(...command.split(' '), '--db', car)
   }
+  expect(await box.json('delete', NOTE, '--where', 'text=b', '--dry-run', '--db', car)).toMatchObject([
+    { rkey: 'b' },
+  ])
   await box.fails(3, 'get', NOTE, 'c', '--db', car)
   expect(await box.json('blobs', '--db', car)).toEqual([
     {

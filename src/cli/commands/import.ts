@@ -1,5 +1,6 @@
 import { Option } from 'commander'
 import { describeGap } from '../../atproto/fault.js'
+import { RepobaseError } from '../../errors.js'
 import { fillGaps, type FillSummary } from '../../repo/gaps.js'
 import { counted, firstFew } from '../../wording.js'
 import { runChange, showCounts } from '../changes.js'
@@ -42,6 +43,12 @@ export const define: Define = (command, context) => {
     )
   changeOptions(sideOptions(sourceOptions(command))).action(async (location: string, flags: Flags) => {
     await readSource(context, location, { ...flags, namespace: flags.sourceNamespace }, async (source) => {
+      if (flags.did && flags.did !== source.head.did) {
+        throw new RepobaseError(
+          'conflict',
+          `${source.name} belongs to ${source.head.did ?? 'no account'}, not to ${flags.did}`,
+        )
+      }
       if (flags.fillGaps) {
         const filled = await writeRepo(context, flags, (repo) =>
           runChange(context, flags, { counts: true }, (run) => fillGaps(repo, source, run)),

@@ -5,6 +5,7 @@ import { checkKey, checkScan, writeOf } from '../../kv/checks.js'
 import { Kv } from '../../kv/kv.js'
 import { connectKv } from '../../kv/open.js'
 import type { Entry, KvStore, PutOptions, ScanOptions } from '../../kv/types.js'
+import { LIMITS } from '../../limits.js'
 import { isRepoEntry, RECORD_TYPE, TOMBSTONE_TYPE } from '../../repo/entry.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
 import { readValue } from '../arguments.js'
@@ -52,7 +53,7 @@ export const define: Define = (kv, context) => {
     .option('--content-type <type>', 'what the bytes are')
     .option('--metadata <name=value>', 'text to keep with the entry; repeatable', repeated)
     .action(async (key: string, argument: string | undefined, flags: Flags) => {
-      const [value] = await readValue(context, argument, flags.file)
+      const [value] = await readValue(context, argument, flags.file, LIMITS.valueBytes)
       const options = { ...flags, metadata: Object.fromEntries((flags.metadata ?? []).map(pairOf)) }
       const { contentType } = writeOf(key, value, options, 0)
       const { version, expiresAt } = await change(context, key, flags, 'create', (store) =>

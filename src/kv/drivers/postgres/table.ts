@@ -2,7 +2,7 @@ import { compareKeys } from '../../../key-order.js'
 import { PAGE } from '../../../limits.js'
 import type { PageRequest, Selection, View } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
-import { decodeMetadata, encodeMetadata } from '../metadata.js'
+import { COLUMNS, encodeMetadata, entryOf, type Row } from '../row.js'
 import type { Query } from './pool.js'
 
 /** The database's clock, unless a time is given as `$2`. */
@@ -12,8 +12,6 @@ const LIVE = `namespace = $1 AND (expires_at IS NULL OR expires_at > ${NOW})`
 const SELECTED = `${LIVE} AND key >= $3 AND ($4::text IS NULL OR key < $4) AND ($5::text IS NULL OR content_type = $5)`
 const HINTED =
   '($7::bytea IS NULL OR position($7 IN value) > 0) AND ($8::text IS NULL OR position($8 IN metadata) > 0)'
-const COLUMNS = 'key, value, content_type, metadata, expires_at, version, created_at, updated_at'
-type Row = [string, Buffer, string, string, number | null, number, number, number]
 
 // The values travel as one binary parameter: an array of them would be sent as hex. Where no key lies
 // among the new ones, as in a first import, a plain insert takes a third less time than an upsert.
@@ -103,17 +101,7 @@ export class Table implements View {
   }
 
   async #entries(sql: string, ...values: unknown[]): Promise<Entry[]> {
-    const rows = await this.#query<Row>(sql, this.#name, this.#now, ...values)
-    return rows.map(([key, value, contentType, metadata, expiresAt, version, createdAt, updatedAt]) => ({
-      key,
-      value,
-      contentType,
-      metadata: decodeMetadata(metadata),
-      expiresAt,
-      version,
-      createdAt,
-      updatedAt,
-    }))
+    return (await this.#query<Row>(sql, this.#name, this.#now, ...values)).map(entryOf)
   }
 }
 

@@ -32,8 +32,9 @@ export class Connection {
     try {
       return new Connection(path, { readonly: hasWal, fileMustExist: true }).#setUp('PRAGMA query_only = ON')
     } catch (error) {
-      if (hasWal || !/^SQLITE_(CANTOPEN|READONLY)/.test(systemCode(error))) throw error
-      // A read-only folder. With no WAL file, the main file is the whole database.
+      const isWhole = !hasWal && !existsSync(`${path}-journal`)
+      if (!isWhole || !/^SQLITE_(CANTOPEN|READONLY)/.test(systemCode(error))) throw error
+      // A read-only folder. With no WAL or journal beside it, the main file is the whole database.
       const { pathToFileURL } = process.getBuiltinModule('node:url')
       return new Connection(`${pathToFileURL(path).href}?immutable=1`, { readonly: true })
     }

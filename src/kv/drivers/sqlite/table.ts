@@ -1,7 +1,7 @@
 import { PAGE } from '../../../limits.js'
 import type { PageRequest, Selection } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
-import { decodeMetadata, encodeMetadata } from '../metadata.js'
+import { COLUMNS, decodeMetadata, encodeMetadata, entryOf, type Row } from '../row.js'
 import type { Connection } from './connection.js'
 
 /** SQLite sorts a blob after all text, so this ends a span that has no end. */
@@ -30,9 +30,7 @@ type Packed = [keys: string | null, versions: string, sizes: string, stamps: str
 const PAGE_FORWARD = packed(`${SELECTED} ORDER BY key LIMIT @limit`)
 const PAGE_BACKWARD = packed(`${SELECTED} ORDER BY key DESC LIMIT @limit`)
 const GET_MANY = packed(`${LIVE} AND ${LISTED} ORDER BY key LIMIT @limit`)
-const GET_ONE = `SELECT value, content_type, metadata, expires_at, version, created_at, updated_at
-  FROM entries WHERE ${LIVE} AND key = @key`
-type Row = [Buffer, string, string, number | null, number, number, number]
+const GET_ONE = `SELECT ${COLUMNS} FROM entries WHERE ${LIVE} AND key = @key`
 
 const upsert = (rows: number, stamp: string): string => `
   INSERT INTO entries (namespace, version, created_at, updated_at, key, value, expires_at, content_type, metadata)
@@ -120,20 +118,7 @@ export class Table {
 
   #getOne(key: string): Entry[] {
     const row = this.#connection.statement<Row>(GET_ONE).get({ name: this.#name, now: this.#now, key })
-    if (!row) return []
-    const [value, contentType, metadata, expiresAt, version, createdAt, updatedAt] = row
-    return [
-      {
-        key,
-        value,
-        contentType,
-        metadata: decodeMetadata(metadata),
-        expiresAt,
-        version,
-        createdAt,
-        updatedAt,
-      },
-    ]
+    return row ? [entryOf(row)] : []
   }
 
   #unpack(sql: string, parameters: object, budget: number): Entry[] {
