@@ -1,0 +1,104 @@
+import { spawn } from 'node:child_process'
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
+import { expect, onTestFinished, test } from 'vitest'
+import { Context } from '../src/cli/context.js'
+import { buildProgram } from '../src/cli/program.js'
+import { parseConfig } from '../src/server/index.js'
+import { hasPds, PASSWORD, startPds } from './support/pds.js'
+import { BIN, lacking, ROOT } from './support/programs.js'
+import { sandbox } from './support/sandbox.js'
+
+const page = (name) => readFileSync(join(ROOT, name), 'utf8')
+const blocks = (markdown, language) =>
+  [...markdown.matchAll(new RegExp(`\`\`\`${language}\\n([^]*?)\`\`\``, 'g'))].map((match) => match[1])
+
+/** A folder with the sample and the package, where `repobase` prints as on a terminal of 80 columns. */
+function desk() {
+  const box = sandbox({ REPOBASE_DB: '', REPOBASE_FORMAT: 'table', COLUMNS: '80', ATP_PASSWORD: PASSWORD })
+  for (const folder of ['docs', 'node_modules']) mkdirSync(box.path(folder))
+  for (const name of ['sample.car', 'docs/sample.car'])
+    copyFileSync(join(ROOT, 'docs/sample.car'), box.path(name))
+  symlinkSync(ROOT, box.path('node_modules/repobase'))
+  const script = `#!/bin/sh\ncase $1 in pull|push) set -- "$@" --plc "$PLC" --pds "$PDS" ;; esac\nexec '${process.execPath}' '${BIN}' "$@"\n`
+  chmodSync(box.write('bin/repobase', script), 0o755)
+
+  const shell = (line, env = {}) =>
+    text(
+      spawn('bash', ['-c', `exec 2>&1; ${line} || echo "failed with $?"`], {
+        cwd: box.folder,
+        env: { ...box.env, ...env, PATH: `${box.path('bin')}:${box.env.PATH}` },
+      }).stdout,
+    )
+
+  async function replay(markdown, env) {
+    const steps = blocks(markdown, 'console').join('').split(/^\$ /m).slice(1)
+    expect(steps.length).toBeGreaterThan(0)
+    for (const step of steps) {
+      const [, line, shown] = /(.*)\n([^]*)/.exec(step)
+      const printed = await shell(line, env)
+      expect(printed, line).not.toContain('failed with')
+      expect(printed, line).toMatch(
+        new RegExp(`^${shown.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&').replaceAll('…', '[^]*')}$`),
+      )
+    }
+  }
+  return { box, shell, replay }
+}
+
+test("the README's commands print what it shows", () => desk().replay(page('README.md')))
+
+const [, ...recipes] = page('docs/recipes.md').split(/^## /m)
+for (const recipe of recipes) {
+  const needsPds = recipe.includes('repobase pull')
+  test.skipIf(needsPds && lacking('the reference PDS', hasPds))(
+    `the recipe "${recipe.split('\n')[0]}" works`,
+    async () => {
+      const { box, replay } = desk()
+      if (!needsPds) return replay(recipe)
+      const network = await startPds()
+      onTestFinished(network.stop)
+      const account = await network.createAccount()
+      const likes = await box.json('list', 'app.bsky.feed.like', '--db', box.path('sample.car'))
+      await account.fill(
+        Object.fromEntries(likes.map(({ collection, rkey, record }) => [`${collection}/${rkey}`, record])),
+      )
+      await replay(recipe, { HANDLE: account.handle, PLC: network.plc, PDS: network.pds })
+    },
+  )
+}
+
+test.for([
+  ['README.md', /rkey: 'hello'/],
+  ['docs/library.md', /^delete app.bsky.feed.like\/3kaqzzw7l2225\n[^]*\ncopy 2\n$/],
+])('the code in %s runs', async ([name, printed]) => {
+  const { box, shell } = desk()
+  box.write('example.mjs', blocks(page(name), 'js').join('\n'))
+  expect(await shell(`'${process.execPath}' example.mjs`)).toMatch(printed)
+})
+
+test('the example configuration is valid', () => {
+  expect([
+    ...parseConfig(blocks(page('docs/kv-service.md'), 'yaml')[0], 'kv.yaml').namespaces.keys(),
+  ]).toEqual(['scratchpad', 'commons', 'results'])
+})
+
+test('every command has an example, and the reference is its help', async () => {
+  const box = sandbox()
+  const namesOf = (command, words) =>
+    command.commands.flatMap((child) => [
+      [...words, child.name()],
+      ...namesOf(child, [...words, child.name()]),
+    ])
+  let reference = `# Commands\n\nThis page is made from \`--help\`. [Using the CLI](cli.md) has the rules that commands share.\n`
+  for (const words of [[], ...namesOf(await buildProgram(new Context({})), [])]) {
+    const help = await box.ok(...words, '--help')
+    expect(help).toContain(`Examples:\n  repobase ${words.join(' ')}`)
+    const own = help
+      .replace(/Global Options:[^]*?\n\n/, '')
+      .replace(words.length > 0 ? /(\nOptions:\n)? {2}-h, --help.*\n/ : '', '')
+    reference += `\n## ${words.join(' ') || 'repobase'}\n\n\`\`\`text\n${own}\`\`\`\n`
+  }
+  await expect(reference).toMatchFileSnapshot('../docs/commands.md')
+})
