@@ -44,6 +44,7 @@ async function bundleCli() {
       entryFileNames: 'main.cjs',
       chunkFileNames: ({ name }) => (name === 'quick' ? 'quick.cjs' : '[name]-[hash].cjs'),
       codeSplitting: { groups: [{ name: 'quick', test: quick }] },
+      comments: { jsdoc: false },
       minify: !process.argv.includes('--readable'),
     },
   })

@@ -54,8 +54,12 @@ export function parseMoment(text: string, now: number): number {
   )
 }
 
+let lastIso = { time: NaN, text: '' }
+
+/** Entries written together share their time, and formatting it is slow, so the last one is kept. */
 export function isoTime(time: number): string {
-  return new Date(time).toISOString()
+  if (time !== lastIso.time) lastIso = { time, text: new Date(time).toISOString() }
+  return lastIso.text
 }
 
 export function sleep(milliseconds: number): Promise<void> {

@@ -1,7 +1,7 @@
 import type { ChangeOptions } from '../repo/change-set.js'
 import type { Change, Counts } from '../repo/change.js'
 import { cidOfEntry } from '../repo/entry.js'
-import { type RecordId, splitKey } from '../repo/keys.js'
+import { type RecordId, withId } from '../repo/keys.js'
 import { grouped } from '../wording.js'
 import type { Context } from './context.js'
 import type { ChangeFlags } from './options.js'
@@ -78,7 +78,7 @@ export type WrittenRow = RecordId & { cid: string; version: number | null }
 export const WRITTEN: View<WrittenRow> = { columns: ['collection', 'rkey', 'cid', 'version'] }
 
 export function writtenRow({ key, after }: Change): WrittenRow {
-  return { ...splitKey(key)!, cid: cidOfEntry(after), version: after!.version }
+  return withId(key, { cid: cidOfEntry(after), version: after!.version })
 }
 
 export function showWritten({ out }: Context, verb: string, change: Change): void {

@@ -73,7 +73,7 @@ function checkMetadata(metadata: Metadata): void {
   let bytes = 0
   for (const [name, value] of Object.entries(metadata)) {
     checkText('a metadata name', name, LIMITS.metadataBytes)
-    checkText(`the metadata ${quoted(name)}`, value, LIMITS.metadataBytes)
+    checkText('a metadata value', value, LIMITS.metadataBytes)
     bytes += Buffer.byteLength(name + value)
   }
   checkSize('the metadata', bytes, LIMITS.metadataBytes)

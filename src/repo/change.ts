@@ -41,7 +41,7 @@ export function differencesIn(changes: readonly Change[]): Difference[] {
   const differences: Difference[] = []
   for (const change of changes) {
     const action = actionOf(change)
-    if (action) differences.push({ action, ...change })
+    if (action) differences.push({ action, key: change.key, before: change.before, after: change.after })
   }
   return differences
 }

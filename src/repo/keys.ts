@@ -13,7 +13,7 @@ export const RESERVED_PREFIX = '__'
 /** The tool's own state, which is never imported or exported. */
 export const OWN_PREFIX = '__repobase__/'
 
-export interface RecordId {
+export type RecordId = {
   collection: string
   rkey: string
 }
@@ -41,6 +41,11 @@ export function splitKey(key: string): RecordId | null {
   const slash = key.indexOf('/')
   if (slash < 0 || key.startsWith(RESERVED_PREFIX)) return null
   return { collection: key.slice(0, slash), rkey: key.slice(slash + 1) }
+}
+
+/** A record's collection and rkey, then `fields`. A spread here would cost more than reading the record. */
+export function withId<Fields extends object>(key: string, fields: Fields): RecordId & Fields {
+  return Object.assign(splitKey(key)!, fields)
 }
 
 /** The key of a record that may be written. */

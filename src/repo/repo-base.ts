@@ -9,7 +9,7 @@ import { Batch, type Conditions, type RecordWrite } from './batch.js'
 import { type ChangeOptions, ChangeSet, type ChangeSummary } from './change-set.js'
 import { type Change, countChanges } from './change.js'
 import { fromKv, isLive, type RepoEntry } from './entry.js'
-import { collectionPrefix, type RecordId, recordKey, splitKey } from './keys.js'
+import { collectionPrefix, type RecordId, recordKey, splitKey, withId } from './keys.js'
 import { overClient, overStateBase, type PlainStore, type StateBase, unsupported } from './plain-store.js'
 import type { Checks } from './record-checks.js'
 import { decodeState, type RepoState, STATE_KEY } from './state.js'
@@ -74,7 +74,7 @@ export class RepoBase {
     const records: RepoRecord[] = []
     const collect = (entries: RepoEntry[]): void => {
       for (const { key, bytes } of entries)
-        if (bytes) records.push({ ...splitKey(key)!, record: decodeRecord(bytes) })
+        if (bytes) records.push(withId(key, { record: decodeRecord(bytes) }))
     }
     if (!(this.#store instanceof Kv)) collect(await this.#store.list(prefix, now))
     else {

@@ -37,7 +37,7 @@ class JsonReader {
   }
 
   read({ value, line }: JsonValue): void {
-    const place = (): string => `${this.#name}, line ${line}`
+    const place = placeOf(this.#name, line)
     this.#kind ??= at(place(), () => kindOf(value))
     if (this.#kind === 'snapshot' || this.#kind === 'statebase') {
       if (!isObject(value) || this.#values > 0) refuse(`${place()}: a ${this.#kind} file is one JSON object`)
@@ -128,11 +128,16 @@ class JsonReader {
     if (entry.bytes && typeof cid === 'string' && cid !== cidOfEntry(entry)) this.#altered.push(entry.key)
     if (entry.expiresAt !== null && entry.expiresAt <= Date.now()) return
 
-    const earlier = this.#latest.get(entry.key)
+    const earlier = time === undefined ? undefined : this.#latest.get(entry.key)
     const clashes = earlier && Number.isNaN(time) && !sameContent(earlier.entry, entry)
     if (time === undefined || clashes) this.#placed.push({ entry, place })
     else if (!(earlier && earlier.time > time)) this.#latest.set(entry.key, { entry, place, time })
   }
+}
+
+/** Made apart from the parsed value, which a closure beside it would keep in memory. */
+function placeOf(name: string, line: number): () => string {
+  return () => `${name}, line ${line}`
 }
 
 function kindOf(value: unknown): Kind {

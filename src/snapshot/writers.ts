@@ -7,7 +7,7 @@ import { nextTid } from '../atproto/tid.js'
 import { RepobaseError } from '../errors.js'
 import { isLive, type LiveEntry, type RepoEntry } from '../repo/entry.js'
 import { openGaps } from '../repo/gaps.js'
-import { isTombstone, splitKey, TOMBSTONE } from '../repo/keys.js'
+import { isTombstone, splitKey, TOMBSTONE, withId } from '../repo/keys.js'
 import type { Source } from '../repo/source.js'
 import { counted, firstFew, inert } from '../wording.js'
 import { recordJson, recordRow, type Row, writeRow } from './rows.js'
@@ -93,7 +93,7 @@ export class Writer {
     for await (const page of this.pages({ tombstones: true, scratch: true })) {
       out.length = 0
       for (const entry of page) {
-        const row: Row = isLive(entry) ? recordRow(entry) : { ...splitKey(entry.key), deleted: true }
+        const row: Row = isLive(entry) ? recordRow(entry) : withId(entry.key, { deleted: true })
         const { edit, seen, base } = entry.facts
         writeRow(out, Object.assign(row, { did, edit, seen: seen ?? undefined, base: base ?? undefined }))
         out.latin1('\n')

@@ -2,7 +2,7 @@ import { Batch } from '../../repo/batch.js'
 import { deleteWhere, type Selection } from '../../repo/bulk.js'
 import type { Change } from '../../repo/change.js'
 import { isLive } from '../../repo/entry.js'
-import { type RecordId, splitKey } from '../../repo/keys.js'
+import { type RecordId, withId } from '../../repo/keys.js'
 import { counted } from '../../wording.js'
 import { recordsIn } from '../arguments.js'
 import { runChange } from '../changes.js'
@@ -31,8 +31,7 @@ export const define: Define = (command, context) => {
 }
 
 function rowOf({ key, before, after }: Change): Row {
-  const { collection, rkey } = splitKey(key)!
-  return { collection, rkey, existed: isLive(before), version: after!.version }
+  return withId(key, { existed: isLive(before), version: after!.version })
 }
 
 async function deleteNamed(context: Context, words: string[], flags: SelectionFlags): Promise<void> {

@@ -6,7 +6,7 @@ import { countRecords, type Query, queryRecords } from '../../repo/query.js'
 import { recordRow, type Row } from '../../snapshot/rows.js'
 import { grouped } from '../../wording.js'
 import { explain, filterOptions, pagingOptions, type SourceFlags, sourceOptions } from '../options.js'
-import { afterHint, metaRow, optionalTime, recordsView } from '../output/records.js'
+import { afterHint, metaOf, metaRow, recordsView } from '../output/records.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
 import { readRepo } from '../stores.js'
@@ -59,17 +59,11 @@ function project(
       next: afterHint,
     },
     rowOf(entry) {
-      const row: Row & RecordId = { ...splitKey(entry.key)! }
+      const row: Row & RecordId = splitKey(entry.key)!
       const record = decodeLoosely(entry.bytes)
       for (const { name, steps } of paths) row[name] = steps.reduce(pick, record) ?? null
       if (!record) row.reason = recordRow(entry).reason
-      if (!meta) return row
-      return {
-        ...row,
-        version: entry.version,
-        updatedAt: optionalTime(entry.updatedAt),
-        expiresAt: optionalTime(entry.expiresAt),
-      }
+      return meta ? Object.assign(row, metaOf(entry)) : row
     },
   }
 }

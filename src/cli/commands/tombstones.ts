@@ -1,5 +1,5 @@
 import { deletedAt, type RepoEntry } from '../../repo/entry.js'
-import { type RecordId, splitKey } from '../../repo/keys.js'
+import { type RecordId, withId } from '../../repo/keys.js'
 import { type Listing, queryTombstones } from '../../repo/query.js'
 import { explain, pagingOptions, type SourceFlags, sourceOptions } from '../options.js'
 import { afterHint, idCells, optionalTime } from '../output/records.js'
@@ -33,6 +33,5 @@ export const define: Define = (command, context) => {
 }
 
 function rowOf(entry: RepoEntry): Row {
-  const { collection, rkey } = splitKey(entry.key)!
-  return { collection, rkey, version: entry.version, deletedAt: optionalTime(deletedAt(entry)) }
+  return withId(entry.key, { version: entry.version, deletedAt: optionalTime(deletedAt(entry)) })
 }

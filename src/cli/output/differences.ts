@@ -37,7 +37,8 @@ export function rowOfCids(
   before: string,
   after: string,
 ): DifferenceRow {
-  return { action, ...splitKey(key)!, oldCid: cidOrNull(before), newCid: cidOrNull(after) }
+  const { collection, rkey } = splitKey(key)!
+  return { action, collection, rkey, oldCid: cidOrNull(before), newCid: cidOrNull(after) }
 }
 
 export function differenceRow({ action, key, before, after }: Difference): DifferenceRow {

@@ -9,9 +9,16 @@ import type { Cell, View } from './view.js'
 
 export type MetaRow = RecordRow & { version?: number | null; updatedAt?: string | null }
 
+export function metaOf({
+  version,
+  updatedAt,
+  expiresAt,
+}: LiveEntry): Pick<MetaRow, 'version' | 'updatedAt' | 'expiresAt'> {
+  return { version, updatedAt: optionalTime(updatedAt), expiresAt: optionalTime(expiresAt) }
+}
+
 export function metaRow(entry: LiveEntry): MetaRow {
-  const { expiresAt = null, ...row } = recordRow(entry)
-  return { ...row, version: entry.version, updatedAt: optionalTime(entry.updatedAt), expiresAt }
+  return Object.assign(recordRow(entry), metaOf(entry))
 }
 
 export function optionalTime(time: number | null): string | null {

@@ -10,6 +10,9 @@ import type { Cell, Listing, Tone, View } from './view.js'
 
 const TONES = { name: 'cyan', faint: 'dim', good: 'green', changed: 'yellow', bad: 'red' } as const
 
+/** Text of one column to a character, which is ten times quicker to measure. */
+const NARROW = /^[ -~→·…]*$/
+
 /** Text for people: colour, widths and readable times. */
 export class Screen {
   readonly width: number
@@ -28,13 +31,13 @@ export class Screen {
   }
 
   measure(text: string): number {
-    return /^[ -~]*$/.test(text) ? text.length : stringWidth(text)
+    return NARROW.test(text) ? text.length : stringWidth(text)
   }
 
   /** Cuts inert text to a width, between characters as people see them. */
   fit(text: string, width: number): string {
     if (this.measure(text) <= width) return text
-    if (/^[ -~]*$/.test(text)) return `${text.slice(0, Math.max(0, width - 1))}…`
+    if (NARROW.test(text)) return `${text.slice(0, Math.max(0, width - 1))}…`
     let kept = ''
     let room = width - 1
     for (const { segment } of (this.#graphemes ??= new Intl.Segmenter()).segment(text)) {
