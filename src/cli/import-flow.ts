@@ -7,6 +7,7 @@ import { isSnapshot } from '../snapshot/snapshot.js'
 import { counted, grouped } from '../wording.js'
 import { runChange } from './changes.js'
 import type { Context } from './context.js'
+import { expectManyPages } from './heap.js'
 import type { ChangeFlags, SideFlags } from './options.js'
 
 export function progressOf({ out }: Context, verb: string, source: Source): (done: number) => void {
@@ -23,6 +24,7 @@ export async function runImport(
   command?: string,
 ): Promise<ChangeSummary | undefined> {
   const { replace, ours, theirs } = flags
+  expectManyPages()
   let pending = 0
   if (replace && !flags.yes && !flags.dryRun) {
     await repo.read(async (view) => {

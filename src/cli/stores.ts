@@ -12,6 +12,7 @@ import { isSnapshot, type SnapshotOptions } from '../snapshot/snapshot.js'
 import type { Clock } from '../time.js'
 import { counted } from '../wording.js'
 import type { Context } from './context.js'
+import { expectManyPages } from './heap.js'
 
 /** What one write command may spend on removing expired entries. */
 const SWEEP_BATCH = 100
@@ -126,7 +127,7 @@ export async function writeRepo<T>(
   }
 }
 
-type ReadOptions = SnapshotOptions & { quiet?: boolean; namespace?: string }
+type ReadOptions = SnapshotOptions & { quiet?: boolean; limit?: number; namespace?: string }
 
 /** Reads the repo of `--db`, which may be a store or a snapshot. */
 export async function readRepo<T>(
@@ -155,6 +156,7 @@ export async function readSource<T>(
   const options = { from, salvage, did, lazy }
   const announced = (source: Source): Promise<T> => {
     context.out.progress()
+    if (!lazy && !flags.limit) expectManyPages()
     if (!quiet) announce(context, source)
     return work(source)
   }

@@ -30,7 +30,7 @@ const OPTIONS = {
 /** Reads backends and namespaces. Relative paths count from the folder of `file`. */
 export function parseConfig(text: string, file: string, env: NodeJS.ProcessEnv = process.env): Config {
   const lines = new LineCounter()
-  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false })
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter: lines, prettyErrors: false })
   const placeOf = (offset: number): string => `${file}, line ${lines.linePos(offset).line}`
   const error = document.errors.at(0)
   if (error) throw new RepobaseError('invalid_input', `${placeOf(error.pos[0])}: ${error.message}`)
@@ -39,7 +39,7 @@ export function parseConfig(text: string, file: string, env: NodeJS.ProcessEnv =
   const config: Config = { backends: [], namespaces: new Map(), notes: [] }
   for (const item of root('backends').list()) {
     const backend = readBackend(item, file, env)
-    if (config.backends.some(({ name }) => name === backend.name))
+    if (config.backends.some(({ name }) => name.toLowerCase() === backend.name.toLowerCase()))
       item.refuse(`repeats the name ${backend.name}`)
     config.backends.push(backend)
   }
@@ -152,7 +152,7 @@ class Setting {
 
   choice<Choice extends string>(choices: readonly Choice[]): Choice {
     return (
-      choices.find((choice) => choice === this.text()) ??
+      choices.find((choice) => choice.toLowerCase() === this.text().toLowerCase()) ??
       this.refuse(`is ${this.text()}, but must be one of: ${choices.join(', ')}`)
     )
   }

@@ -4,6 +4,7 @@ import type { Kv } from '../kv/kv.js'
 import { isPostgresUrl, openKv, type OpenOptions } from '../kv/open.js'
 import { RepoBase } from '../repo/repo-base.js'
 import type { Source } from '../repo/source.js'
+import { quoted } from '../wording.js'
 import { nameMistake, readFile } from './input.js'
 import type { Snapshot, SnapshotOptions } from './snapshot.js'
 
@@ -52,7 +53,7 @@ async function parse(name: string, bytes: Buffer, options: SnapshotOptions): Pro
   }
   throw new RepobaseError(
     'not_a_store',
-    `${name} is not a store or a snapshot: ${mistake ?? 'it is not SQLite, a CAR or JSON'}`,
+    `${name} is not a store or a snapshot: ${mistake ?? `it starts with ${quoted(bytes.toString('utf8', 0, 12))}, as no SQLite file, CAR or JSON does`}`,
   )
 }
 
