@@ -5,7 +5,7 @@ export const TEXT = 3
 export const ARRAY = 4
 export const MAP = 5
 export const TAG = 6
-export const SIMPLE = 7
+const SIMPLE = 7
 
 export const FALSE = 0xf4
 export const TRUE = 0xf5

@@ -1,5 +1,5 @@
 /** Every block of a repo has a CID of this form: version 1, DAG-CBOR, SHA-256, then 32 bytes of digest. */
-export const CID_PREFIX = Buffer.from([0x01, 0x71, 0x12, 0x20])
+const CID_PREFIX = Buffer.from([0x01, 0x71, 0x12, 0x20])
 export const CID_BYTES = 36
 
 /** A SHA-256 digest as 32 latin1 characters, which Node makes three times faster than a Buffer. */

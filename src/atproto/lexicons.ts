@@ -1,5 +1,5 @@
 import { isNsid } from '@atcute/lexicons/syntax'
-import { RepobaseError } from '../errors.js'
+import { messageOf, RepobaseError } from '../errors.js'
 import type { JsonObject } from './decode.js'
 import { isObject } from './encode.js'
 import { type Schema, SchemaCheck } from './schema-check.js'
@@ -49,7 +49,14 @@ export function compileLexicons(documents: ReadonlyMap<string, unknown>): Lexico
             ? isNsid(rkey)
             : key === 'any' || key === `literal:${rkey}`
       const check = new SchemaCheck(definitions)
-      check.value({ type: 'ref', ref: collection }, record, '', collection)
+      try {
+        check.value({ type: 'ref', ref: collection }, record, '', collection)
+      } catch (error) {
+        throw new RepobaseError(
+          'invalid_input',
+          `the lexicon of ${collection}, or one that it uses, is malformed: ${messageOf(error)}`,
+        )
+      }
       return [...(fits ? [] : [`the rkey breaks the schema: its type is ${key}`]), ...check.problems]
     },
   }

@@ -14,7 +14,7 @@ export function lossOf(car: Car, block: number, what: string): Loss | undefined 
   return car.isIntact(block) ? undefined : { kind: 'hash', message: `${what} does not match its hash` }
 }
 
-export function loadNode(car: Car, block: number): ParsedNode | Loss {
+function loadNode(car: Car, block: number): ParsedNode | Loss {
   try {
     return (
       lossOf(car, block, 'the tree node') ?? readNode(car.bytes, car.cids[block] + CID_BYTES, car.ends[block])
@@ -26,7 +26,7 @@ export function loadNode(car: Car, block: number): ParsedNode | Loss {
   }
 }
 
-export function rootBlock(car: Car, root: string): number {
+function rootBlock(car: Car, root: string): number {
   return car.findCid(parseCid(root)!)
 }
 

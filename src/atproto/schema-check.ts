@@ -1,5 +1,4 @@
 import * as syntax from '@atcute/lexicons/syntax'
-import { RepobaseError } from '../errors.js'
 import { parseCid } from './cid.js'
 import type { Json, JsonObject } from './decode.js'
 import { isObject } from './encode.js'
@@ -156,11 +155,7 @@ export class SchemaCheck {
 
   #reference(name: string, value: Json, path: string): void {
     const schema = this.#definitions.get(name)
-    if (!schema)
-      throw new RepobaseError(
-        'invalid_input',
-        `the lexicons refer to ${name}, but do not define it; add its file`,
-      )
+    if (!schema) return this.#report(path, `it refers to ${name}, which is not among the lexicons`)
     const token = { type: 'string', const: name.replace(/#main$/, '') }
     this.value(schema.type === 'token' ? token : (schema.record ?? schema), value, path, name.split('#')[0])
   }

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, statSync } from 'node:fs'
 import { describeGap } from '../atproto/fault.js'
 import { hasCode, RepobaseError } from '../errors.js'
 import type { Config } from '../kv/config.js'
@@ -136,9 +136,16 @@ export async function readRepo<T>(
   work: (source: Source) => Promise<T>,
 ): Promise<T> {
   const store = await locate(context)
-  if (store.location === '-' || existsSync(store.location))
+  if (store.location === '-' || mayBeSnapshot(store.location))
     return readSource(context, store.location, flags, work, store.options.tenant)
   return useStore(context, store, 'read', (kv) => new RepoBase(kv).read(work))
+}
+
+/** An empty file is a store that another process is just creating, unless its name says otherwise. */
+function mayBeSnapshot(location: string): boolean {
+  if (!existsSync(location)) return false
+  const stats = statSync(location)
+  return !stats.isFile() || stats.size > 0 || /\.(car|jsonl?|ndjson)$/i.test(location)
 }
 
 export const SOURCE_OR_DB = 'a snapshot, a folder or a store; --db unless given'

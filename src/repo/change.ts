@@ -13,7 +13,7 @@ export interface Difference extends Change {
   action: 'create' | 'update' | 'delete' | 'missing'
 }
 
-export function actionOf({ before, after }: Change): 'create' | 'update' | 'delete' | undefined {
+function actionOf({ before, after }: Change): 'create' | 'update' | 'delete' | undefined {
   if (sameContent(before, after)) return undefined
   return !isLive(after) ? 'delete' : isLive(before) ? 'update' : 'create'
 }

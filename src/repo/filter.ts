@@ -46,7 +46,7 @@ export function describeFilters({ where = [], grep = [], since, until }: Filters
 const CREATED_AT = new FieldPath(['createdAt'])
 
 /** When a record was made, by its own word or else by its rkey. */
-export function timeOf({ key, bytes }: LiveEntry): number | undefined {
+function timeOf({ key, bytes }: LiveEntry): number | undefined {
   const [createdAt] = CREATED_AT.values(bytes)
   return (
     (typeof createdAt === 'string' ? readDate(createdAt) : undefined) ??

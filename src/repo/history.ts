@@ -8,7 +8,7 @@ import { OWN_PREFIX } from './keys.js'
 import { jsonWrite, type upstreamToJson } from './state.js'
 
 /** All entries of a change set get one expiry, so it lapses as a whole. */
-export const HISTORY_TTL = 30 * DAY
+const HISTORY_TTL = 30 * DAY
 export const HISTORY_PREFIX = `${OWN_PREFIX}history/`
 const LOG = `${HISTORY_PREFIX}log/`
 const REPLACED = `${HISTORY_PREFIX}replaced/`

@@ -29,7 +29,7 @@ function bluesky(random, tid, createdAt) {
   ]
 }
 
-export const SHAPES = {
+const SHAPES = {
   bluesky,
   'one collection': (random, tid, createdAt) => [
     'app.bsky.feed.like',

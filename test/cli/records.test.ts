@@ -168,6 +168,7 @@ test('a store that does not exist is exit 5 for what cannot create it', async ()
   }
   await box.ok('import', box.write('a.car', await carOf(notes(1))), '--dry-run')
   expect(existsSync(box.db)).toBe(false)
+  await box.fails(5, 'list', '--db', box.write('just-created.db', ''))
   expect(await box.fails(2, 'list', '--db', box.write('notes.txt', 'plain text'))).toMatch(/not a store/)
 })
 

@@ -1,5 +1,5 @@
 import Database from 'better-sqlite3'
-import { existsSync } from 'node:fs'
+import { existsSync, statSync } from 'node:fs'
 import { messageOf, RepobaseError, systemCode } from '../../../errors.js'
 import { MINUTE, sleep } from '../../../time.js'
 
@@ -32,9 +32,11 @@ export class Connection {
     try {
       return new Connection(path, { readonly: hasWal, fileMustExist: true }).#setUp('PRAGMA query_only = ON')
     } catch (error) {
-      const isWhole = !hasWal && !existsSync(`${path}-journal`)
-      if (!isWhole || !/^SQLITE_(CANTOPEN|READONLY)/.test(systemCode(error))) throw error
-      // A read-only folder. With no WAL or journal beside it, the main file is the whole database.
+      const isWhole = ['-wal', '-journal'].every(
+        (suffix) => !statSync(path + suffix, { throwIfNoEntry: false })?.size,
+      )
+      if (!isWhole || !/^SQLITE_(CANTOPEN|READONLY|IOERR_SHM)/.test(systemCode(error))) throw error
+      // A read-only folder or a full disk. With no log beside it, the main file is the whole database.
       const { pathToFileURL } = process.getBuiltinModule('node:url')
       return new Connection(`${pathToFileURL(path).href}?immutable=1`, { readonly: true })
     }
