@@ -53,8 +53,9 @@ async function bundleCli() {
 /** Compiling the quick chunk is a sixth of a quick command, so its bytecode is kept for this Node. */
 function precompile(file) {
   const code = `(function (exports, require, __filename) {${fs.readFileSync(file, 'utf8')}\n})`
-  if (/\bimport\(/.test(code))
+  if (/\bimport\(/.test(code)) {
     throw new Error('A vm.Script cannot import(); move that call out of the quick chunk.')
+  }
   setFlagsFromString('--no-lazy')
   const script = new Script(code)
   setFlagsFromString('--lazy')

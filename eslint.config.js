@@ -30,6 +30,7 @@ export default [
       '@typescript-eslint/require-await': 'off',
     },
   },
+  { rules: { curly: ['error', 'multi-line'] } },
   { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   {
     files: ['**/*.{js,cjs}'],

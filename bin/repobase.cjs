@@ -1,3 +1,3 @@
 #!/usr/bin/env node
-// CommonJS, because starting the ES module loader takes a fifth of a quick command's time.
+// CommonJS, which spares every command the start of the ES module loader.
 require('../dist/cli/main.cjs').main()

@@ -28,6 +28,7 @@ export const LIMITS = {
 export const PAGE = { entries: 500, bytes: 4 * MiB } as const
 
 export function checkSize(what: string, bytes: number, limit: number): void {
-  if (bytes > limit)
+  if (bytes > limit) {
     throw new RepobaseError('limit', `${what} is larger than the limit of ${grouped(limit)} bytes`)
+  }
 }

@@ -1,4 +1,4 @@
-/** 1234567 as `1,234,567`. `toLocaleString` would spend 10 ms loading locale data. */
+/** 1234567 as `1,234,567`. `toLocaleString` would first have to load locale data. */
 export function grouped(count: number): string {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ',')
 }

@@ -18,8 +18,9 @@ const blocks = (markdown, language) =>
 function desk() {
   const box = sandbox({ REPOBASE_DB: '', REPOBASE_FORMAT: 'table', COLUMNS: '80', ATP_PASSWORD: PASSWORD })
   for (const folder of ['docs', 'node_modules']) mkdirSync(box.path(folder))
-  for (const name of ['sample.car', 'docs/sample.car'])
+  for (const name of ['sample.car', 'docs/sample.car']) {
     copyFileSync(join(ROOT, 'docs/sample.car'), box.path(name))
+  }
   symlinkSync(ROOT, box.path('node_modules/repobase'))
   const script = `#!/bin/sh\ncase $1 in pull|push) set -- "$@" --plc "$PLC" --pds "$PDS" ;; esac\nexec '${process.execPath}' '${BIN}' "$@"\n`
   chmodSync(box.write('bin/repobase', script), 0o755)

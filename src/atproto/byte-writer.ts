@@ -27,8 +27,9 @@ export class ByteWriter {
     const size = Math.min(Math.max(this.bytes.length * 2, needed), LIMITS.fileBytes)
     const old = this.bytes
     const inPlace = this.#shared !== undefined
-    if (size > PAGE.bytes)
-      (this.#shared ??= new SharedArrayBuffer(0, { maxByteLength: LIMITS.fileBytes })).grow(size)
+    if (size > PAGE.bytes) {
+      ;(this.#shared ??= new SharedArrayBuffer(0, { maxByteLength: LIMITS.fileBytes })).grow(size)
+    }
     this.bytes = this.#shared ? Buffer.from(this.#shared, 0, size) : Buffer.allocUnsafe(size)
     if (!inPlace) old.copy(this.bytes, 0, 0, this.length)
   }

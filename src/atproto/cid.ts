@@ -2,7 +2,7 @@
 const CID_PREFIX = Buffer.from([0x01, 0x71, 0x12, 0x20])
 export const CID_BYTES = 36
 
-/** A SHA-256 digest as 32 latin1 characters, which Node makes three times faster than a Buffer. */
+/** A SHA-256 digest as 32 latin1 characters, which Node makes much faster than a Buffer. */
 export type Digest = string
 
 /** Loaded on first use: `get` hashes nothing, and starts a tenth sooner without it. */

@@ -30,7 +30,7 @@ export interface Odd {
 
 /**
  * A DAG-CBOR map as atproto JSON text that encodes back to the same bytes, or the reason that there
- * is none. It goes from bytes to bytes, which is three times faster than by way of objects.
+ * is none. It goes from bytes to bytes, and makes no objects on the way.
  */
 export function toJson(block: Buffer): string | Odd {
   return transcoder.run(block) ?? transcoder.text()

@@ -2,8 +2,7 @@
 const BATCH = 128
 
 /**
- * Finds blocks by the bytes of their CIDs, with no string or object for each: five times faster
- * than a Map, in a tenth of the memory.
+ * Finds blocks by the bytes of their CIDs, without the string that a Map would need for each.
  */
 export class DigestIndex {
   readonly #view: DataView
@@ -27,7 +26,7 @@ export class DigestIndex {
 
   /**
    * As `find` for each of `cids`, which are offsets in the bytes of `owner`. Each step is taken for a
-   * batch at a time, so that the waits for memory overlap: in a shuffled file that halves the time.
+   * batch at a time, so that the waits for memory overlap: in a shuffled file that nearly halves the time.
    */
   findAll(cids: ArrayLike<number>, owner: DigestIndex = this): Int32Array {
     const view = owner.#view
@@ -36,15 +35,19 @@ export class DigestIndex {
     const mask = this.#slots.length - 2
     for (let start = 0; start < cids.length; start += BATCH) {
       const count = Math.min(BATCH, cids.length - start)
-      for (let i = 0; i < count; i++)
+      // Until the last step, `found` only takes reads whose purpose is to bring memory into the cache.
+      for (let i = 0; i < count; i++) {
         found[start + i] = view.getInt8(cids[start + i] + 4) + view.getInt8(cids[start + i] + 35)
+      }
       for (let i = 0; i < count; i++) hashes[i] = this.#hash(view, cids[start + i])
       for (let i = 0; i < count; i++) found[start + i] = this.#slots[hashes[i] & mask]
       for (let i = 0; i < count; i++) found[start + i] = this.#cids[found[start + i] - 1] ?? 0
-      for (let i = 0; i < count; i++)
+      for (let i = 0; i < count; i++) {
         found[start + i] = this.#view.getInt8(found[start + i]) + this.#view.getInt8(found[start + i] + 35)
-      for (let i = 0; i < count; i++)
+      }
+      for (let i = 0; i < count; i++) {
         found[start + i] = this.#slots[this.#slot(view, cids[start + i], hashes[i])] - 1
+      }
     }
     return found
   }
@@ -61,8 +64,9 @@ export class DigestIndex {
 
   #hash(view: DataView, cid: number): number {
     let hash = this.#seed
-    for (let at = cid + 4; at < cid + 36; at += 4)
+    for (let at = cid + 4; at < cid + 36; at += 4) {
       hash = Math.imul(hash ^ (hash >>> 15) ^ view.getInt32(at), 0x2c1b3c6d)
+    }
     return hash ^ (hash >>> 15)
   }
 

@@ -104,8 +104,9 @@ class Encoder {
   }
 
   #number(number: number): void {
-    if (Number.isSafeInteger(number))
+    if (Number.isSafeInteger(number)) {
       return out.head(number < 0 ? NEGATIVE : UINT, number < 0 ? -1 - number : number)
+    }
     if (!Number.isFinite(number) || Number.isInteger(number)) {
       return this.#note(this.unstorable, 'is a number beyond 2^53 (write it as a string)')
     }

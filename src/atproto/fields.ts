@@ -1,3 +1,4 @@
+import { LIMITS } from '../limits.js'
 import {
   ARRAY,
   BYTES,
@@ -12,12 +13,11 @@ import {
   UINT,
 } from './cbor.js'
 import { formatCid } from './cid.js'
-import { LIMITS } from '../limits.js'
 
 /** A link counts as its CID. An object, bytes or an empty array is there but has no value: undefined. */
 export type Scalar = string | number | boolean | null | undefined
 
-/** A dotted path into records, followed in their bytes. That is several times faster than decoding them. */
+/** A dotted path into records, followed in their bytes. That saves decoding the other fields. */
 export class FieldPath {
   /** Each step with one character for each of its UTF-8 bytes. */
   readonly #names: string[]
@@ -67,10 +67,11 @@ export class FieldPath {
       if (!arrived) return
       if (major === TEXT) found.push(bytes.toString('utf8', content, reader.position))
       else if (major === UINT || major === NEGATIVE) found.push(major === UINT ? argument : -1 - argument)
-      else
+      else {
         found.push(
           major === MAP || major === ARRAY || major === BYTES ? undefined : simpleValue(bytes, start),
         )
+      }
     }
   }
 }

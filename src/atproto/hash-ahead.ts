@@ -35,8 +35,9 @@ export function hashAhead(blocks: SharedBlocks): void {
     blocks.cids.length < WORTHWHILE ||
     !(blocks.bytes.buffer instanceof SharedArrayBuffer) ||
     availableParallelism() < 2
-  )
+  ) {
     return
+  }
   const { Worker } = process.getBuiltinModule('node:worker_threads')
   const options = {
     eval: true,

@@ -30,8 +30,9 @@ export function compileLexicons(documents: ReadonlyMap<string, unknown>): Lexico
       if (!NAMEABLE.includes(schema.type) && !(fragment === 'main' && PRIMARY.includes(schema.type))) {
         refuse(`defs.${fragment} cannot have the type ${schema.type}`)
       }
-      if (schema.type === 'record' && schema.record?.type !== 'object')
+      if (schema.type === 'record' && schema.record?.type !== 'object') {
         refuse('defs.main.record must be an object')
+      }
       definitions.set(`${id}#${fragment}`, schema)
     }
   }

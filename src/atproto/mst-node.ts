@@ -53,8 +53,9 @@ const NOT_CANONICAL = 'its fields are missing, unsorted or padded'
 function readEntries(reader: CborReader, node: ParsedNode): void {
   const { bytes } = reader
   const count = reader.expect(ARRAY, 'its list of entries')
-  if (count > LIMITS.mstWidth)
+  if (count > LIMITS.mstWidth) {
     throw new Malformed(`it has ${count} entries, and the limit is ${LIMITS.mstWidth}`)
+  }
   for (let i = 0, length = 0; i < count; i++) {
     let names = 0
     let prefix = 0
@@ -73,8 +74,9 @@ function readEntries(reader: CborReader, node: ParsedNode): void {
     }
     if (value === null) throw new Malformed('an entry has no record')
     if (prefix > length) throw new Malformed('an entry shares more bytes than the key before it has')
-    if (prefix + suffixLength > key.length)
+    if (prefix + suffixLength > key.length) {
       throw new Malformed(`it has a key of more than ${key.length} bytes`)
+    }
     if (names !== ((K * 256 + P) * 256 + T) * 256 + V) node.flaw ??= NOT_CANONICAL
     if (prefix < length && suffixLength > 0 && key[prefix] === bytes[suffix]) {
       node.flaw ??= 'the prefix compression of its keys is not complete'

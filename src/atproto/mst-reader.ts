@@ -20,8 +20,9 @@ function loadNode(car: Car, block: number): ParsedNode | Loss {
       lossOf(car, block, 'the tree node') ?? readNode(car.bytes, car.cids[block] + CID_BYTES, car.ends[block])
     )
   } catch (error) {
-    if (error instanceof Malformed)
+    if (error instanceof Malformed) {
       return { kind: 'tree', message: `the tree node is unreadable: ${error.message}` }
+    }
     throw error
   }
 }
@@ -98,12 +99,14 @@ export class TreeWalk {
       this.#misshapen(this.#cid(link), 'the tree node has no keys and is not needed')
     }
 
-    if (left !== null)
+    if (left !== null) {
       this.#visit(car.index.find(left), left, entries.length + depth > 0 ? layer - 1 : null, depth + 1)
+    }
     for (const { key, value, right } of entries) {
       const found = layerOf(key)
-      if (found !== layer)
+      if (found !== layer) {
         this.#misshapen(key, `the key belongs on layer ${found} of the tree, but is on layer ${layer}`)
+      }
       if (this.#last !== null && compareKeys(this.#last, key) >= 0) {
         this.#misshapen(key, `the key is out of order in the tree: it follows ${this.#last}`)
       }
@@ -115,8 +118,9 @@ export class TreeWalk {
   }
 
   #load(block: number, depth: number): ParsedNode | Loss {
-    if (depth >= LIMITS.mstDepth)
+    if (depth >= LIMITS.mstDepth) {
       return { kind: 'tree', message: `the tree is more than ${LIMITS.mstDepth} deep` }
+    }
     // Following a shared node twice at each level would take exponential time.
     if (block >= 0 && this.nodes[block]) return { kind: 'tree', message: 'the tree node is linked twice' }
     if (block >= 0) this.nodes[block] = 1

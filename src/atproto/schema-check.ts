@@ -83,13 +83,15 @@ export class SchemaCheck {
       Object.keys(value as JsonObject)
         .sort()
         .join() === 'cid,mimeType'
-    )
+    ) {
       return
+    }
     if (found !== wanted) return this.#report(path, `it must be of the type ${wanted}, not ${found}`)
 
     const allowed = schema.const === undefined ? schema.enum : [schema.const]
-    if (allowed?.includes(value) === false)
+    if (allowed?.includes(value) === false) {
       this.#report(path, `it must be ${allowed.map((item) => JSON.stringify(item)).join(' or ')}`)
+    }
     if (typeof value === 'number') this.#bounded(path, value, '', schema.minimum, schema.maximum)
     else if (typeof value === 'string') this.#string(schema, value, path)
     else if (Array.isArray(value)) {
@@ -124,17 +126,20 @@ export class SchemaCheck {
       }
     } else if (type === 'union') {
       const member = typeof value.$type === 'string' ? qualified(value.$type, '') : undefined
-      if (member && refs.some((ref) => qualified(ref, document) === member))
+      if (member && refs.some((ref) => qualified(ref, document) === member)) {
         this.#reference(member, value, path)
-      else if (!member || schema.closed)
+      } else if (!member || schema.closed) {
         this.#report(path, `it needs a $type, ${schema.closed ? 'one of' : 'such as'} ${refs.join(', ')}`)
+      }
     } else if (type === 'object') {
       const pathOf = (name: string): string => (path ? `${path}.${name}` : name)
-      for (const name of required)
+      for (const name of required) {
         if (!Object.hasOwn(value, name)) this.#report(pathOf(name), 'it is required')
+      }
       for (const [name, field] of Object.entries(properties)) {
-        if (Object.hasOwn(value, name) && !(value[name] === null && nullable.includes(name)))
+        if (Object.hasOwn(value, name) && !(value[name] === null && nullable.includes(name))) {
           this.value(field, value[name], pathOf(name), document)
+        }
       }
     }
   }

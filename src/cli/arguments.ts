@@ -39,8 +39,9 @@ export async function readValue(
   file: string | undefined,
   limit: number,
 ): Promise<[Buffer, string]> {
-  if (argument !== undefined && file !== undefined)
+  if (argument !== undefined && file !== undefined) {
     throw new RepobaseError('usage', 'give the value or --file, not both')
+  }
   if (argument !== undefined && argument !== '-') return [Buffer.from(argument), 'the argument']
   if (argument === undefined && file === undefined && context.shell.interactive()) {
     throw new RepobaseError(

@@ -46,8 +46,9 @@ export async function runChange<Summary extends Counts & { basis: number }>(
   const sample = context.canAsk && out.isForPerson ? showDifferences(out, SAMPLE) : undefined
   const preview = await run({ dryRun: true, onDifferences: (page) => void sample?.add(page) })
   sample?.end()
-  if (!context.canAsk || preview.created + preview.updated + preview.deleted > 0)
+  if (!context.canAsk || preview.created + preview.updated + preview.deleted > 0) {
     await context.confirm(deed(preview))
+  }
   return run({ basis: preview.basis })
 }
 

@@ -39,8 +39,9 @@ export class Context {
       ? 'json'
       : (this.flags.format ?? this.env('REPOBASE_FORMAT')?.toLowerCase())
     const format = FORMATS.find((format) => format === wanted)
-    if (wanted && !format)
+    if (wanted && !format) {
       throw new RepobaseError('usage', `REPOBASE_FORMAT must be one of ${FORMATS.join(', ')}`)
+    }
     const color = this.flags.color !== false && !this.env('NO_COLOR') && this.env('TERM') !== 'dumb'
     await this.out.configure(format, color)
   }
@@ -58,12 +59,14 @@ export class Context {
 
   /** Returns if the user agrees that the command may `deed`. */
   async confirm(deed: string): Promise<void> {
-    if (!this.canAsk)
+    if (!this.canAsk) {
       throw new RepobaseError('usage', `this would ${deed}; add --yes to go ahead, or --dry-run to see it`)
+    }
     const answer = await this.shell.ask(
       `${this.out.safe(deed.replace(/^./, (first) => first.toUpperCase()))}? [y/N] `,
     )
-    if (!/^\s*y(es)?\s*$/i.test(answer ?? ''))
+    if (!/^\s*y(es)?\s*$/i.test(answer ?? '')) {
       throw new RepobaseError('usage', 'cancelled; nothing was changed')
+    }
   }
 }

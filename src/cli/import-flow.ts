@@ -1,5 +1,5 @@
 import type { ChangeSummary } from '../repo/change-set.js'
-import { importSource, type ImportOptions } from '../repo/import.js'
+import { type ImportOptions, importSource } from '../repo/import.js'
 import { pendingEdits } from '../repo/query.js'
 import type { RepoBase } from '../repo/repo-base.js'
 import type { Source } from '../repo/source.js'

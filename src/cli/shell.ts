@@ -65,8 +65,9 @@ function channel(descriptor: 1 | 2): Channel {
   // Touching process.stdout loads the network modules, so only a terminal gets it.
   const isTerminal =
     fstatSync(descriptor).isCharacterDevice() && process.getBuiltinModule('node:tty').isatty(descriptor)
-  if (!isTerminal)
+  if (!isTerminal) {
     return { write: (data) => writeAll(descriptor, typeof data === 'string' ? Buffer.from(data) : data) }
+  }
   const stream = descriptor === 1 ? process.stdout : process.stderr
   return {
     terminal: { columns: stream.columns || 80, rows: stream.rows || 24 },

@@ -39,8 +39,9 @@ export function parseConfig(text: string, file: string, env: NodeJS.ProcessEnv =
   const config: Config = { backends: [], namespaces: new Map(), notes: [] }
   for (const item of root('backends').list()) {
     const backend = readBackend(item, file, env)
-    if (config.backends.some(({ name }) => name.toLowerCase() === backend.name.toLowerCase()))
+    if (config.backends.some(({ name }) => name.toLowerCase() === backend.name.toLowerCase())) {
       item.refuse(`repeats the name ${backend.name}`)
+    }
     config.backends.push(backend)
   }
   for (const item of root('namespaces').list()) addNamespace(config, item)
@@ -54,8 +55,9 @@ function readBackend(item: Setting, file: string, env: NodeJS.ProcessEnv): Backe
   const path = driver === 'sqlite' && resolve(dirname(file), option('path').text())
   const variable = driver === 'postgres' && option('dsn_env').text()
   // A URL put here by mistake has a password in it, and must not be repeated in a message.
-  if (variable && !/^\w+$/.test(variable))
+  if (variable && !/^\w+$/.test(variable)) {
     option('dsn_env').refuse('must be the name of an environment variable')
+  }
   const url = (name: string): string =>
     isPostgresUrl(env[name] ?? '')
       ? env[name]!
@@ -90,8 +92,9 @@ function addNamespace(config: Config, item: Setting): void {
     halfLife: (access('heat_half_life_seconds').count(0) ?? 0) * SECOND || undefined,
   }
   if (backend.driver === 'memory') backend.options.access.set(name, policy)
-  else if (field('access').present)
+  else if (field('access').present) {
     config.notes.push(`${field('access').place}: the ${backend.driver} driver ignores access`)
+  }
 }
 
 /** A value in the file, which knows its key and its line. */
@@ -128,8 +131,9 @@ class Setting {
     for (const { key, value } of isMap(this.#node) ? this.#node.items : []) {
       const name = String(key)
       found.set(name, child(name, value, (key as Node | null)?.range?.[0]))
-      if (!known.includes(name))
+      if (!known.includes(name)) {
         found.get(name)!.refuse(`is an unknown key; the keys here are ${known.join(', ')}`)
+      }
     }
     return (name) => found.get(name) ?? child(name)
   }
@@ -164,8 +168,9 @@ class Setting {
 
   count(least: number): number | undefined {
     const value = this.#value
-    if (value === undefined || (typeof value === 'number' && Number.isSafeInteger(value) && value >= least))
+    if (value === undefined || (typeof value === 'number' && Number.isSafeInteger(value) && value >= least)) {
       return value
+    }
     this.refuse(`must be a whole number, ${least} or more`)
   }
 

@@ -41,8 +41,9 @@ export async function openKv(location: string, options: OpenOptions = {}): Promi
 
 async function openDriver(location: string, options: OpenOptions): Promise<Driver> {
   if (location === MEMORY) return new (await import('./drivers/memory/driver.js')).MemoryDriver(options)
-  if (isPostgresUrl(location))
+  if (isPostgresUrl(location)) {
     return (await import('./drivers/postgres/driver.js')).openPostgres(location, options)
+  }
   return (await import('./drivers/sqlite/driver.js')).openSqlite(location, options)
 }
 

@@ -53,7 +53,7 @@ export interface KvStore {
   delete(key: string, options?: Condition): Promise<boolean>
   /** In the order of the keys' UTF-8 bytes. Writing during a scan is safe. */
   scan(options?: ScanOptions): AsyncIterable<Entry>
-  /** The same as `scan`, a page at a time, which is several times faster. */
+  /** The same as `scan`, a page at a time, which saves an await for each entry. */
   pages(options?: ScanOptions): AsyncIterable<Entry[]>
   close(): Promise<void>
 }

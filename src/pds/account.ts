@@ -69,8 +69,9 @@ export async function resolveAccount(
     }).resolve(did, options())
 
     if (document.id !== did) throw new Error(`the DID document is that of ${document.id}`)
-    if (handle && getAtprotoHandle(document)?.toLowerCase() !== handle)
+    if (handle && getAtprotoHandle(document)?.toLowerCase() !== handle) {
       throw new Error(`it points to ${did}, which does not claim it`)
+    }
     const home = getPdsEndpoint(document)
     if (!home) throw new Error('its DID document names no PDS')
     return { did, document, home: serverOrigin(home) }

@@ -47,7 +47,8 @@ export async function downloadRepo(
     source.commit.did === did
       ? await signatureProblem(source.commit, await readPublicKey(document))
       : `it is the repo of ${source.commit.did}`
-  if (problem)
+  if (problem) {
     throw new RepobaseError('damaged', `what ${name} sent is not proven to be from ${did}: ${problem}`)
+  }
   return source
 }

@@ -1,6 +1,7 @@
 import { blobsOf } from '../atproto/blobs.js'
 import { toJson } from '../atproto/decode.js'
 import type { Fields } from '../atproto/encode.js'
+import { compareKeys } from '../key-order.js'
 import type { Counts } from '../repo/change.js'
 import { cidOfEntry, isLive, type RepoEntry } from '../repo/entry.js'
 import { splitKey } from '../repo/keys.js'
@@ -8,7 +9,6 @@ import type { PendingEdit } from '../repo/query.js'
 import { recordProblems } from '../repo/record-checks.js'
 import type { Source } from '../repo/source.js'
 import { listBlobs } from '../snapshot/blobs.js'
-import { compareKeys } from '../key-order.js'
 
 export const POINTS = { create: 3, update: 2, delete: 1 } as const
 

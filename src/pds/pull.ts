@@ -25,11 +25,12 @@ export interface Fetched {
 export async function fetchUpstream(repo: RepoBase, options: PullOptions): Promise<Fetched> {
   const [head, known] = await repo.read(async (view) => [view.head, await recallServers(view)] as const)
   const name = options.account ?? repo.did
-  if (name === null)
+  if (name === null) {
     throw new RepobaseError(
       'usage',
       'this repo has no DID yet; name the account, like "pull alice.example.com"',
     )
+  }
   const { pds = known.pds, plc = known.plc } = options
   const servers = { pds: pds && serverOrigin(pds), plc: plc && serverOrigin(plc) }
 
@@ -39,8 +40,9 @@ export async function fetchUpstream(repo: RepoBase, options: PullOptions): Promi
   const server = servers.pds ?? account.home
   if (!options.replace) {
     checkSameDid(repo.did, did, name, '; --replace resets the repo to it, and -n NAME keeps both')
-    if (head.synced && (await latestCommit(network, server, did)).rev === head.rev)
+    if (head.synced && (await latestCommit(network, server, did)).rev === head.rev) {
       return { did, rev: head.rev, servers, source: undefined }
+    }
   }
   const source = await downloadRepo(network, server, account)
   return { did, rev: source.head.rev, servers, source }

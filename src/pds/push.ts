@@ -37,8 +37,9 @@ export async function push(repo: RepoBase, options: PushOptions): Promise<PushSu
     for await (const page of pendingEdits(view)) all.push(...page)
     return recallServers(view)
   })
-  if (repo.did === null)
+  if (repo.did === null) {
     throw new RepobaseError('usage', 'this repo has no DID; pull the account first, or run init --did')
+  }
   const edits = all.filter(({ entry }) => entry.expiresAt === null)
   const scratch = all.length - edits.length
   if (edits.length === 0) return { created: 0, updated: 0, deleted: 0, scratch }
@@ -156,8 +157,9 @@ class Sender {
     const { did } = this.#account
     const batch = this.#batcher.next(did, this.#commit.cid, this.#queue)
     // A refused batch costs its points too.
-    if (Number(this.#limits.get('ratelimit-remaining') ?? Infinity) < batch.points)
+    if (Number(this.#limits.get('ratelimit-remaining') ?? Infinity) < batch.points) {
       await this.#network.waitForReset(this.#limits)
+    }
     this.#limits = new Headers()
 
     const answer = await session
@@ -186,11 +188,13 @@ class Sender {
       !(error instanceof Refusal) ||
       (error.status !== 400 && error.status !== 413) ||
       /Token$/.test(error.reason)
-    )
+    ) {
       throw error
+    }
     if (error.reason === 'InvalidSwap') throw new LostAnswer('the repo changed on the server during the push')
-    if (batch.edits.length === 1)
+    if (batch.edits.length === 1) {
       throw new RepobaseError('network', `${batch.edits[0].entry.key} was refused: ${error.message}`)
+    }
     if (error.status === 413) this.#batcher.tooLarge(batch)
     else this.#batcher.refused(batch)
   }

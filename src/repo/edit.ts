@@ -1,7 +1,7 @@
 import { tidTime } from '../atproto/tid.js'
 import { RepobaseError } from '../errors.js'
 import type { Change } from './change.js'
-import { cidOfEntry, NO_FACTS, NONE, newEntry, type RepoEntry } from './entry.js'
+import { cidOfEntry, newEntry, NO_FACTS, NONE, type RepoEntry } from './entry.js'
 
 /** The rule for a local write, at one moment of one repo. */
 export class Editor {
@@ -34,7 +34,7 @@ export class Editor {
       )
     }
     const [edit, seen] = [this.nextEdit(before), before?.facts.seen ?? null]
-    // Entries that share one object of facts are written a third faster.
+    // Entries that share one object of facts have it encoded and bound only once.
     const last = this.#facts
     if (edit !== last.edit || seen !== last.seen || base !== last.base) this.#facts = { edit, seen, base }
     return { key, before, after: newEntry(key, bytes, this.#facts, expiresAt) }

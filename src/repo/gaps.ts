@@ -38,8 +38,9 @@ export async function fillGaps(
     repo.change(options, async (set) => {
       checkSameDid(set.head.did, source.head.did, source.name)
       gaps = await openGaps(set)
-      if (gaps.length === 0)
+      if (gaps.length === 0) {
         throw new RepobaseError('usage', 'this repo has no gaps; they come from import --salvage')
+      }
       const records = new Map(gaps.flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
       const ranges = gaps.filter((gap) => 'after' in gap)
       const trees = new Map<Gap, MstBuilder>()

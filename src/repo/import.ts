@@ -3,7 +3,7 @@ import { RepobaseError } from '../errors.js'
 import { counted, firstFew } from '../wording.js'
 import type { ChangeSet, ChangeSummary } from './change-set.js'
 import { Editor } from './edit.js'
-import { cidOfEntry, isLive, NONE, newEntry, type RepoEntry, sameContent } from './entry.js'
+import { cidOfEntry, isLive, newEntry, NONE, type RepoEntry, sameContent } from './entry.js'
 import { type IntakeOptions, type Rule, takeIn } from './intake.js'
 import type { RepoBase } from './repo-base.js'
 import { checkSameDid, type Readable, reading, type Source } from './source.js'
@@ -118,8 +118,9 @@ function following(
     const upstream = cidOfEntry(theirs)
     if (upstream === base) return ours
     if (prefer === 'theirs') return taken(key, theirs, editor.nextEdit(ours))
-    if (prefer === 'ours')
+    if (prefer === 'ours') {
       return newEntry(key, ours.bytes, { edit: editor.nextEdit(ours), seen, base: upstream })
+    }
     conflicts.push(key)
     return ours
   }

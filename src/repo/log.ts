@@ -24,7 +24,8 @@ export async function* log(view: RepoView, key?: string): AsyncGenerator<LoggedC
   }
   for await (const { id, kind, command, at, created, updated, deleted, undone, fresh } of readLog(view.kv)) {
     const write = fresh && !undone && earliest !== NONE ? { oldCid: null, newCid: earliest } : writes.get(id)
-    if (key === undefined || write)
+    if (key === undefined || write) {
       yield { id, kind, command, at, created, updated, deleted, undone, ...write }
+    }
   }
 }

@@ -21,8 +21,9 @@ export async function merge(
       checkSameDid(set.head.did, source.head.did, source.name)
       await takeIn(set, source, { command: `merge ${source.name}`, ...options }, (key, ours, theirs) => {
         if (theirs!.expiresAt !== null) scratch++
-        else if (ours?.expiresAt !== null || isLater(theirs!, ours))
+        else if (ours?.expiresAt !== null || isLater(theirs!, ours)) {
           return newEntry(key, theirs!.bytes, theirs!.facts)
+        }
         return ours
       })
       const newer = (source.head.rev ?? '') > (set.head.rev ?? '') || !(set.head.rev || set.head.commit)

@@ -43,8 +43,9 @@ export function recordProblems(
 export function checkRecord(id: RecordId, record: unknown, checks: Checks): Buffer {
   const { bytes, reasons, storable } = recordProblems(id, record, checks)
   if (reasons.length === 0) return bytes
-  if (reasons.length > MOST_REASONS)
+  if (reasons.length > MOST_REASONS) {
     reasons.splice(MOST_REASONS, Infinity, `${grouped(reasons.length - MOST_REASONS)} more`)
+  }
   const advice = `\n--no-validate ${storable ? 'stores it as it is' : 'skips the rules of a PDS, but cannot store this either'}`
   throw new RepobaseError(
     'invalid_record',

@@ -73,8 +73,9 @@ export class RepoBase {
     const prefix = collection ? collectionPrefix(collection) : ''
     const records: RepoRecord[] = []
     const collect = (entries: RepoEntry[]): void => {
-      for (const { key, bytes } of entries)
+      for (const { key, bytes } of entries) {
         if (bytes) records.push(withId(key, { record: decodeRecord(bytes) }))
+      }
     }
     if (!(this.#store instanceof Kv)) collect(await this.#store.list(prefix, now))
     else {
@@ -115,8 +116,9 @@ export class RepoBase {
       const action = steps.every((step) => step.action === steps[0].action) ? steps.at(0)?.action : 'apply'
       set.logAs({ kind: 'edit', command: `${action} ${firstFew(keys)}` })
       changes = batch.plan(await set.lookUp(keys), set.editor, set.head.did)
-      for (let at = 0; at < changes.length; at += PAGE.entries)
+      for (let at = 0; at < changes.length; at += PAGE.entries) {
         await set.write(changes.slice(at, at + PAGE.entries))
+      }
     })
     return { ...summary, changes }
   }

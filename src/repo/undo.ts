@@ -66,8 +66,9 @@ async function reverse(set: ChangeSet, target: LogEntry, page: Replaced[]): Prom
     const found = stored.get(key)
     const isRecord = splitKey(key) !== null
     const current = fromKv(found)
-    if (found && cid !== (isRecord ? cidOfEntry(current) : cidOf(found.value)))
+    if (found && cid !== (isRecord ? cidOfEntry(current) : cidOf(found.value))) {
       throw changedSince(key, target)
+    }
     if (!isRecord) plain.set(key, before)
     else if (target.kind === 'import') changes.push({ key, before: current, after: fromKv(before) })
     else changes.push(editBack(set, key, current, fromKv(before)))
@@ -107,8 +108,9 @@ export async function restore(
   const summary = await repo.change(options, async (set) => {
     set.logAs({ kind: 'edit', command: `restore ${key}` })
     const current = (await set.get([key])).at(0)
-    if (isLive(current))
+    if (isLive(current)) {
       throw new RepobaseError('conflict', `${key} is not deleted; "repobase undo" takes an edit back`)
+    }
     for await (const { before } of readKeyHistory(set.kv, key)) {
       const old = fromKv(before)
       if (!isLive(old) || (old.expiresAt ?? Infinity) <= set.kv.now) continue

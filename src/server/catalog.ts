@@ -21,8 +21,9 @@ export async function openCatalog(store: Config | string, options: OpenOptions):
     void (await Promise.all([...opened.values()].map((kv) => kv.close())))
   try {
     for (const { backend } of store.namespaces.values()) {
-      if (!opened.has(backend.name))
+      if (!opened.has(backend.name)) {
         opened.set(backend.name, await openKv(backend.location(), { ...backend.options, ...options }))
+      }
     }
   } catch (error) {
     await close()

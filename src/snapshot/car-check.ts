@@ -13,8 +13,9 @@ import { KeyList } from './key-list.js'
 export function findCommit(car: Car): Commit | Fault {
   const block = car.findCid(car.root)
   const loss = lossOf(car, block, 'the commit')
-  if (loss && (block >= 0 || car.size > 0 || car.foreign === 0))
+  if (loss && (block >= 0 || car.size > 0 || car.foreign === 0)) {
     return { ...loss, place: formatCid(car.root) }
+  }
   const commit = loss ? undefined : readCommit(Buffer.from(car.content(block)))
   if (commit) return commit
   throw new RepobaseError(
@@ -44,12 +45,13 @@ export function checkTree(car: Car, commit: Commit, onNode?: WalkOptions['onNode
   const tree = new TreeWalk(car, commit.data, {
     onNode,
     onKey(key, cid) {
-      if (!isWritableKey(key))
+      if (!isWritableKey(key)) {
         return void badPaths.push({
           kind: 'path',
           place: key,
           message: 'the key is reserved, or is not collection/rkey',
         })
+      }
       cids[keys.length] = cid
       keys.push(key)
     },

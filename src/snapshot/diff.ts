@@ -9,8 +9,9 @@ export async function* diff(a: Source, b: Source): AsyncGenerator<Difference[]> 
   const [before, after] = (a instanceof CarSource && b instanceof CarSource && unsharedParts(a, b)) || [a, b]
   for await (const changes of join(before.pages(), after.pages())) {
     const differences = differencesIn(changes)
-    for (const difference of differences)
+    for (const difference of differences) {
       if (!difference.after && b.signed !== 'complete') difference.action = 'missing'
+    }
     if (differences.length > 0) yield differences
   }
 }
@@ -46,9 +47,12 @@ function findTwins(a: Car, b: Car): [Int32Array, Int32Array] {
   const ofA = b.index.findAll(a.cids, a.index)
   const ofB = new Int32Array(b.size).fill(-1)
   ofA.forEach((twin, block) => {
-    if (twin >= 0 && a.bytes.compare(b.bytes, b.cids[twin], b.ends[twin], a.cids[block], a.ends[block]) === 0)
+    if (
+      twin >= 0 &&
+      a.bytes.compare(b.bytes, b.cids[twin], b.ends[twin], a.cids[block], a.ends[block]) === 0
+    ) {
       ofB[twin] = block
-    else ofA[block] = -1
+    } else ofA[block] = -1
   })
   return [ofA, ofB]
 }

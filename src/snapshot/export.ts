@@ -45,14 +45,16 @@ export function exportSource(
   return reading(from, async (source) => {
     const writer = new Writer(source, options)
     const kind = options.as ?? (typeof target === 'string' ? kindOf(target) : 'ndjson')
-    if (options.signer && kind !== 'car')
+    if (options.signer && kind !== 'car') {
       throw new RepobaseError('usage', 'only a CAR is signed; add --as car')
+    }
     if (typeof target === 'string') await toDisk(writer, kind, target, options.force ?? false)
     else if (kind === 'dir') throw new RepobaseError('usage', 'a folder cannot be written to a stream')
     else {
       // A stream cannot be taken back, so first see that the format can hold every record.
-      if (kind === 'snapshot' || kind === 'statebase')
+      if (kind === 'snapshot' || kind === 'statebase') {
         await drain(new Writer(source, options)[kind](), () => undefined)
+      }
       await drain(writer[kind](), target)
     }
     return writer.summary
@@ -76,8 +78,9 @@ async function drain(pieces: AsyncIterable<Buffer | string>, sink: Sink): Promis
 async function toDisk(writer: Writer, kind: WritableKind, name: string, force: boolean): Promise<void> {
   const stats = statSync(name, { throwIfNoEntry: false })
   // A pipe or a device is written to; a rename would put a file in its place.
-  if (stats && !stats.isFile() && !stats.isDirectory() && kind !== 'dir')
+  if (stats && !stats.isFile() && !stats.isDirectory() && kind !== 'dir') {
     return writeFile(name, writer[kind](), false)
+  }
 
   const path = stats ? realpathSync(name) : resolve(name)
   checkTarget(name, kind, force)
@@ -101,8 +104,9 @@ function checkTarget(name: string, kind: WritableKind, force: boolean): void {
   const refuse = (cause: string): never => {
     throw new RepobaseError('usage', `${name} ${cause}`)
   }
-  if (stats.isDirectory() !== (kind === 'dir'))
+  if (stats.isDirectory() !== (kind === 'dir')) {
     refuse(`exists and is ${kind === 'dir' ? 'not ' : ''}a folder`)
+  }
   const items = kind === 'dir' ? readdirSync(name, { withFileTypes: true }) : undefined
   if (items?.length === 0) return
   if (!force) refuse('exists; --force replaces it')
@@ -110,8 +114,9 @@ function checkTarget(name: string, kind: WritableKind, force: boolean): void {
   const foreign = items?.some(
     (item) => item.name !== COMMIT_FILE && (!item.isDirectory() || item.name.startsWith('.')),
   )
-  if (foreign || (items && !existsSync(join(name, COMMIT_FILE))))
+  if (foreign || (items && !existsSync(join(name, COMMIT_FILE)))) {
     refuse('holds more than an export, so it is not replaced; name another folder')
+  }
 }
 
 async function writeFile(

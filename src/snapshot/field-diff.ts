@@ -18,8 +18,9 @@ export function fieldChanges({ before, after }: Change): FieldChange[] {
 function compare(path: string[], before: Json | undefined, after: Json | undefined): FieldChange[] {
   if (JSON.stringify(before) === JSON.stringify(after)) return []
   const nested = typeof before === 'object' && typeof after === 'object' && before && after
-  if (!nested || Array.isArray(before) !== Array.isArray(after))
+  if (!nested || Array.isArray(before) !== Array.isArray(after)) {
     return [{ path: path.join('.'), before, after }]
+  }
   const [old, next] = [before, after].map((side) => new Map<string, Json>(Object.entries(side)))
   return [...new Set([...old.keys(), ...next.keys()])].flatMap((name) =>
     compare([...path, name], old.get(name), next.get(name)),

@@ -40,8 +40,9 @@ export function readFolder(folder: string, did: string | null = null): Snapshot 
 
   const commitFile = join(folder, COMMIT_FILE)
   const commit = existsSync(commitFile) ? readJson(readFile(commitFile), commitFile) : undefined
-  if (!commit && placed.length === 0)
+  if (!commit && placed.length === 0) {
     refuse(`${folder} holds no records: there is no collection/rkey.json in it`)
+  }
   const notes =
     strays.length > 0 ? [`passed over ${counted(strays.length, 'stray file')}: ${firstFew(strays)}`] : []
   return unsignedSnapshot(

@@ -4,7 +4,7 @@ import { isDid } from '../atproto/syntax.js'
 import { isTid } from '../atproto/tid.js'
 import { RepobaseError } from '../errors.js'
 import { checkSize, LIMITS } from '../limits.js'
-import { type Facts, NO_FACTS, NONE, newEntry, type RepoEntry } from '../repo/entry.js'
+import { type Facts, newEntry, NO_FACTS, NONE, type RepoEntry } from '../repo/entry.js'
 import { parseRecordPath, writableKey } from '../repo/keys.js'
 import { readInstant } from '../time.js'
 
@@ -58,11 +58,13 @@ let lastFacts = NO_FACTS
 function readFacts({ edit, seen = null, base = null }: Fields): Facts {
   if (edit === undefined) return NO_FACTS
   if (edit === lastFacts.edit && seen === lastFacts.seen && base === lastFacts.base) return lastFacts
-  if (typeof edit !== 'number' || !Number.isSafeInteger(edit) || edit < 0 || edit > 1e14)
+  if (typeof edit !== 'number' || !Number.isSafeInteger(edit) || edit < 0 || edit > 1e14) {
     refuse('"edit" is not a time in milliseconds')
+  }
   if (seen !== null && !(typeof seen === 'string' && isTid(seen))) refuse('"seen" is not a rev')
-  if (base !== null && !(typeof base === 'string' && (base === NONE || parseCid(base))))
+  if (base !== null && !(typeof base === 'string' && (base === NONE || parseCid(base)))) {
     refuse('"base" is not a CID or "none"')
+  }
   return (lastFacts = { edit, seen, base })
 }
 
@@ -85,7 +87,8 @@ export function readEvent({ kind, did, commit }: Fields): ReadRow | undefined {
   if (!isObject(commit)) refuse('a commit event needs "commit"')
   const { operation, collection, rkey, record, cid } = commit
   if (operation === 'delete') return readRow({ collection, rkey, did, deleted: true })
-  if (operation === 'create' || operation === 'update')
+  if (operation === 'create' || operation === 'update') {
     return readRow({ collection, rkey, did, cid, record: record ?? null })
+  }
   refuse(`the operation ${JSON.stringify(operation)} is not create, update or delete`)
 }

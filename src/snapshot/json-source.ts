@@ -45,9 +45,9 @@ class JsonReader {
         if (this.#kind === 'snapshot') this.#collection(key, inner)
         else this.#mapEntry(key, inner)
       }
-    } else if (Array.isArray(value))
+    } else if (Array.isArray(value)) {
       value.forEach((row, index) => this.#row(row, () => `${place()}, item ${index + 1}`))
-    else this.#row(value, place)
+    } else this.#row(value, place)
     this.#values++
   }
 
@@ -94,8 +94,9 @@ class JsonReader {
   }
 
   #collection(collection: string, records: unknown): void {
-    if (!isObject(records))
+    if (!isObject(records)) {
       refuse(`${this.#name}: the collection ${quoted(collection)} is not an object of records`)
+    }
     for (const [rkey, record] of Object.entries(records)) {
       this.#add(
         () => `${this.#name}, ${collection}/${rkey}`,
@@ -148,8 +149,9 @@ function kindOf(value: unknown): Kind {
     const entries = Object.entries(value)
     const isMap = entries.some(([key]) => key.includes('/') || key.startsWith('__'))
     if (isMap && entries.every(([key, inner]) => !splitKey(key) || isObject(inner))) return 'statebase'
-    if (entries.every(([, inner]) => isObject(inner) && Object.values(inner).every(isObject)))
+    if (entries.every(([, inner]) => isObject(inner) && Object.values(inner).every(isObject))) {
       return 'snapshot'
+    }
   }
   refuse(complaint(value))
 }

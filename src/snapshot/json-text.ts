@@ -57,8 +57,9 @@ function measure(
   for (let depth = 0; end < bytes.length;) {
     const byte = bytes[end++]
     if (byte === QUOTE) {
-      while (end < bytes.length && bytes[end] !== QUOTE && bytes[end] !== NEWLINE)
+      while (end < bytes.length && bytes[end] !== QUOTE && bytes[end] !== NEWLINE) {
         end += bytes[end] === BACKSLASH ? 2 : 1
+      }
       if (bytes[end++] !== QUOTE) break
     } else if (byte === COLON) members++
     else if (byte === NEWLINE && (lines++, depth === 0)) break
@@ -79,8 +80,9 @@ function parse(bytes: Buffer, members: number, name: string, line: number): unkn
     const origin = before.length > 1 ? ` (in the value that starts on line ${line})` : ''
     throw new RepobaseError('invalid_input', `${name}, ${spot}: ${cause}${origin}`)
   }
-  if (text.includes('\ufffd') && !isUtf8(bytes))
+  if (text.includes('\ufffd') && !isUtf8(bytes)) {
     refuse(text.indexOf('\ufffd'), 'the text is not UTF-8; save it as UTF-8')
+  }
 
   let value: unknown
   try {
@@ -99,8 +101,9 @@ function parse(bytes: Buffer, members: number, name: string, line: number): unkn
 
 function errorOffset(text: string, message: string): number {
   const position = /at position (\d+)/.exec(message)
-  if (position || !message.startsWith('Unexpected token'))
+  if (position || !message.startsWith('Unexpected token')) {
     return Number(position?.[1] ?? text.trimEnd().length)
+  }
   // V8 gives no position for this error, so find the shortest start of the text that raises it.
   let low = 0
   for (let high = text.length; high - low > 1;) {

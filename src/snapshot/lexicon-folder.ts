@@ -8,8 +8,9 @@ import { readJson } from './json-text.js'
 
 /** The lexicons among the `.json` files in a folder and its subfolders. */
 export function loadLexicons(folder: string): Lexicons {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
     refuse(`${folder} is not a folder of lexicons`)
+  }
   const documents = new Map<string, unknown>()
   for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
     if (!/\.json$/i.test(name) || /(^|[\\/])(\.|node_modules)/.test(name)) continue

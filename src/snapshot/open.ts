@@ -24,8 +24,9 @@ export async function openSnapshot(
   }
   const { name = input, from } = options
   const stats = statSync(input, { throwIfNoEntry: false })
-  if (stats?.isDirectory() && (from ?? 'dir') === 'dir')
+  if (stats?.isDirectory() && (from ?? 'dir') === 'dir') {
     return (await import('./folder-source.js')).readFolder(input, options.did)
+  }
   if (stats?.isFile() && (from ?? 'pds') === 'pds' && isSqlite(input)) {
     const bytes = await (await import('./pds-store.js')).readPdsStore(input)
     return new (await import('./car-source.js')).CarSource(name, 'pds', bytes, options)

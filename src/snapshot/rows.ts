@@ -21,7 +21,7 @@ export class JsonText {
 /** A field that is undefined is left out. */
 export type Row = Record<string, unknown>
 
-// Rows go straight to bytes: joining strings and encoding them took a third of a listing's time.
+// Rows go straight to bytes, which saves joining strings and then encoding them.
 export function writeJson(out: ByteWriter, value: unknown): void {
   if (value instanceof JsonText) return out.append(value.bytes)
   if (typeof value === 'string') {

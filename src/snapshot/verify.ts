@@ -116,8 +116,9 @@ async function checkRecords(source: Source, { lexicons }: VerifyOptions, verdict
     if (TYPE.values(bytes)[0] !== collection) mistyped.push(key)
     if (DELETED.values(bytes)[0] === true) lookalikes.push(key)
     if (lexicons?.has(collection)) {
-      for (const problem of lexicons.problems(collection, rkey, decodeRecord(bytes)))
+      for (const problem of lexicons.problems(collection, rkey, decodeRecord(bytes))) {
         report('schema', key, problem)
+      }
     } else if (lexicons) schemaless.add(collection)
   }
   for await (const page of source.pages({ only: 'records' })) {
@@ -130,8 +131,9 @@ async function checkRecords(source: Source, { lexicons }: VerifyOptions, verdict
     [lookalikes, '"$deleted":true, which a StateBase takes for a tombstone, is in the live record'],
     [[...schemaless], 'no lexicon was given for'],
   ]
-  for (const [names, remark] of remarks)
+  for (const [names, remark] of remarks) {
     if (names.length > 0) verdict.notes.push(`${remark} ${firstFew(names)}`)
+  }
 }
 
 /** With each pending edit taken back, a store must give the root of the commit that it imported. */
@@ -143,8 +145,9 @@ async function checkStore(view: RepoView, commit: Commit | undefined, verdict: V
       message: 'lost in a salvage; import a backup with --fill-gaps',
     })
   }
-  for (const message of await view.kv.check())
+  for (const message of await view.kv.check()) {
     verdict.problems.push({ kind: 'store', place: view.name, message })
+  }
   if (!commit) return
   if (!view.head.synced || commit.rev !== view.head.rev) {
     return void verdict.notes.push(
@@ -169,8 +172,9 @@ async function checkStore(view: RepoView, commit: Commit | undefined, verdict: V
       message: 'the records no longer give the root of the imported commit; import it again',
     })
   }
-  if (edits > 0)
+  if (edits > 0) {
     verdict.notes.push(`the commit and its signature do not cover ${counted(edits, 'local edit')}`)
+  }
 }
 
 async function checkSignature(

@@ -74,13 +74,15 @@ export class Writer {
           `a salvage left ${counted(gaps.length, 'gap')} (${firstFew(gaps.map(describeGap))}), which a receiver would take for deletions\nfill them with import BACKUP --fill-gaps, or sign with --allow-gaps`,
         )
       }
-      if (!signer)
+      if (!signer) {
         throw new RepobaseError(
           'usage',
           'no imported commit covers these records, so a new one must be signed; give --signing-key (keygen makes one)',
         )
-      if (!isDid(did))
+      }
+      if (!isDid(did)) {
         throw new RepobaseError('usage', 'a commit needs the DID of its repo; give --did, or run init --did')
+      }
       commit = await signCommit(did, data, nextTid(now, rev ?? ''), signer)
     }
     Object.assign(this.summary, { data, rev: commit.rev, reused })
@@ -120,8 +122,9 @@ export class Writer {
         )
         .join('')
     }
-    for await (const page of this.source.reserved?.() ?? [])
+    for await (const page of this.source.reserved?.() ?? []) {
       yield page.map(([key, json]) => member(key, json)).join('')
+    }
     yield separator === '{\n' ? '{}\n' : '\n}\n'
   }
 }
@@ -137,8 +140,9 @@ export function exactJson({ key, bytes }: LiveEntry, kind: string): string {
     )
   }
   const json = recordJson(bytes, refuse)
-  if (kind === 'statebase' && json.includes('"$deleted"') && isTombstone(JSON.parse(json)))
+  if (kind === 'statebase' && json.includes('"$deleted"') && isTombstone(JSON.parse(json))) {
     refuse('it would read as a tombstone')
+  }
   return json
 }
 

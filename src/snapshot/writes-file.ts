@@ -25,8 +25,9 @@ export function readWrites(bytes: Buffer, name: string): RecordWrite[] {
   const writes: RecordWrite[] = []
   for (const { value, line } of readJsonValues(bytes, name)) {
     const body = isObject(value) && Array.isArray(value.writes) ? value : undefined
-    if (body?.swapCommit)
+    if (body?.swapCommit) {
       refuse(`${name}: swapCommit is a condition on a server's commit; remove it, or use ifCid`)
+    }
     const list: unknown = body?.writes ?? value
     const did = isDid(body?.repo) ? body.repo : undefined
     for (const [index, row] of [list].flat().entries()) {
@@ -51,14 +52,15 @@ function fromApplyWrites({ $type, value, ...rest }: Fields): Fields {
 }
 
 function readWrite(row: unknown): RecordWrite {
-  if (!isObject(row))
+  if (!isObject(row)) {
     refuse('a write is an object, like {"action":"put","collection":...,"rkey":...,"record":{...}}')
+  }
   const { ttl, ...fields } = row
   for (const [field, value] of Object.entries(fields)) {
     if (IGNORED.includes(field) || value === undefined) delete fields[field]
-    else if (!Object.hasOwn(FIELDS, field))
+    else if (!Object.hasOwn(FIELDS, field)) {
       refuse(`unknown field ${quoted(field)}; a write has ${Object.keys(FIELDS).join(', ')} and ttl`)
-    else if (typeof value !== FIELDS[field]) refuse(`"${field}" must be a JSON ${FIELDS[field]}`)
+    } else if (typeof value !== FIELDS[field]) refuse(`"${field}" must be a JSON ${FIELDS[field]}`)
   }
   const write = fields as Partial<RecordWrite>
   const duration = ttl === undefined ? undefined : parseDuration(JSON.stringify(ttl).replaceAll('"', ''))

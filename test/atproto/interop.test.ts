@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { ByteWriter } from '../../src/atproto/byte-writer.js'
 import { examine } from '../../src/atproto/encode.js'
 import { readPublicKey, signatureProblem } from '../../src/atproto/keys.js'
 import { layerOf, writeNode } from '../../src/atproto/mst-node.js'
-import { ByteWriter } from '../../src/atproto/byte-writer.js'
 import { collectionProblem, isDid, rkeyProblem } from '../../src/atproto/syntax.js'
 import { isTid } from '../../src/atproto/tid.js'
 import {
@@ -38,8 +38,9 @@ describe.skipIf(noData)("the protocol's test vectors", () => {
   })
 
   test('datetimes are the instants that Date reads', () => {
-    for (const line of lines('syntax/datetime_syntax_valid'))
+    for (const line of lines('syntax/datetime_syntax_valid')) {
       expect(Math.abs(readInstant(line) - Date.parse(line)), line).toBeLessThanOrEqual(1)
+    }
   })
 
   test('the data model', () => {
@@ -76,13 +77,15 @@ describe.skipIf(noData)("the protocol's test vectors", () => {
           { id: '#atproto', type: item.didDocSuite, publicKeyMultibase: item.publicKeyMultibase },
         ],
       }
-      for (const key of [item.publicKeyDid, document])
+      for (const key of [item.publicKeyDid, document]) {
         expect(!(await signatureProblem(commit, await readPublicKey(key))), item.comment).toBe(
           item.validSignature,
         )
+      }
     }
-    for (const item of cases('crypto/w3c_didkey_K256'))
+    for (const item of cases('crypto/w3c_didkey_K256')) {
       expect((await readSigningKey(item.privateKeyBytesHex)).didKey).toBe(item.publicDidKey)
+    }
     const BASE58 = '123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz'
     for (const item of cases('crypto/w3c_didkey_P256')) {
       const hex = [...item.privateKeyBytesBase58]
@@ -111,7 +114,8 @@ describe.skipIf(noData)("the protocol's test vectors", () => {
   test('lexicon documents', () => {
     const load = ({ name, lexicon }) => compileLexicons(new Map([[name, lexicon]]))
     for (const item of cases('lexicon/lexicon-valid')) expect(() => load(item)).not.toThrow()
-    for (const item of cases('lexicon/lexicon-invalid'))
+    for (const item of cases('lexicon/lexicon-invalid')) {
       expect(() => load(item), item.name).toThrow(/not a lexicon/)
+    }
   })
 })

@@ -39,8 +39,9 @@ test('CIDs are those of an independent library', async () => {
   const cid = await cids.create(0x71, bytes)
   expect(cidOf(bytes)).toBe(cids.toString(cid))
   expect(parseCid(cidOf(bytes))).toEqual(Buffer.from(cid.bytes))
-  for (const text of [cidOf(bytes).slice(0, -1), cidOf(bytes).toUpperCase(), `${cidOf(bytes)}a`])
+  for (const text of [cidOf(bytes).slice(0, -1), cidOf(bytes).toUpperCase(), `${cidOf(bytes)}a`]) {
     expect(parseCid(text)).toBeUndefined()
+  }
 })
 
 test('whatever the bytes, JSON is shown only if it gives them back', () => {

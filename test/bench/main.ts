@@ -9,8 +9,9 @@ import { shapes, sizes } from './scaling.js'
 const usual = { peers, million, library, service, postgres, pds }
 const suites = { ...usual, sizes, shapes }
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual)
-if (!names.every((name) => name in suites))
+if (!names.every((name) => name in suites)) {
   throw new Error(`The suites are ${Object.keys(suites).join(', ')}.`)
+}
 
 console.log(
   `Node ${process.version}, ${process.platform}, ${availableParallelism()} cores of ${cpus()[0].model.trim()}`,

@@ -6,6 +6,7 @@ import {
   compare,
   COMPARISON,
   copyStore,
+  duration,
   file,
   KEY_FILE,
   OUTPUT,
@@ -16,7 +17,6 @@ import {
   run,
   time,
   verdict,
-  duration,
 } from './measure.js'
 import { generate, tenApart, writeCar } from './repos.js'
 

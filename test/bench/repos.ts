@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs'
-import { encodeRecord } from '../../src/atproto/encode.js'
 import { cidOf } from '../../src/atproto/cid.js'
+import { encodeRecord } from '../../src/atproto/encode.js'
 import { formatTid } from '../../src/atproto/tid.js'
 import { carOf } from '../support/cars.js'
 import { seeded } from '../support/random.js'
@@ -17,8 +17,9 @@ function bluesky(random, tid, createdAt) {
   const did = `did:plc:${random.text(24)}`
   const ref = { uri: `at://${did}/app.bsky.feed.post/3l${random.text(11)}`, cid: `bafyrei${random.text(52)}` }
   const roll = random.below(10)
-  if (roll < 7)
+  if (roll < 7) {
     return [roll < 6 ? 'app.bsky.feed.like' : 'app.bsky.feed.repost', tid, { subject: ref, createdAt }]
+  }
   if (roll < 8) return ['app.bsky.graph.follow', tid, { subject: did, createdAt }]
   const text = Array.from({ length: 3 + random.below(25) }, () => random.pick(WORDS)).join(' ')
   const reply = random.chance(0.3) ? { root: ref, parent: ref } : undefined

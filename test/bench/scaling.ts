@@ -45,8 +45,9 @@ async function everyCommand(records, prepare = () => {}) {
     await step(`list --where${where}`, store, 'list', '--where', 'langs=ja')
     for (const name of ['info', 'snapshot', 'blobs', 'mst', 'verify']) await step(name + where, store, name)
   }
-  for (const name of ['list --count', 'collections', 'tombstones', 'status', 'kv scan', 'namespaces'])
+  for (const name of ['list --count', 'collections', 'tombstones', 'status', 'kv scan', 'namespaces']) {
     await step(name, db, ...name.split(' '))
+  }
   await step('diff, CAR and CAR', db, 'diff', car, newer)
   await step('diff, CAR and store', db, 'diff', newer)
   await step('export, signed', db, 'export', file('out.car'), '--force', '--signing-key', KEY_FILE)
@@ -122,12 +123,14 @@ async function addExpired(path) {
 
 export async function shapes() {
   const columns = {}
-  for (const shape of ['one collection', '500 collections', 'random rkeys'])
+  for (const shape of ['one collection', '500 collections', 'random rkeys']) {
     columns[shape] = await everyCommand(generate(200_000, shape))
+  }
   columns['2,000 of 100 KB'] = await everyCommand(generate(2000, '100 KB records'))
   columns['90% tombstones'] = await everyCommand(generate(200_000), bury)
   columns['half expired'] = await everyCommand(generate(100_000), addExpired)
   printHeading('Every command by shape, 200,000 keys', 'Command', ...Object.keys(columns))
-  for (const name of columns['half expired'].keys())
+  for (const name of columns['half expired'].keys()) {
     printRow(name, ...Object.values(columns).map((times) => duration(times.get(name))))
+  }
 }

@@ -155,10 +155,11 @@ test('a disk that fills up is exit 5, and nothing is left half written', async (
   }
   expect(await box.json('verify')).toMatchObject({ ok: true, records: 5 })
   expect(readdirSync(box.folder).sort()).toEqual(['a.car', 'big.car', 'repobase.db'])
-  if (existsSync('/dev/full'))
+  if (existsSync('/dev/full')) {
     expect(
       (await box.start(['list'], { stdio: ['ignore', openSync('/dev/full', 'w'), 'pipe'] }).done).status,
     ).toBe(5)
+  }
 })
 
 test('in a read-only folder, reads work and writes fail cleanly', async () => {

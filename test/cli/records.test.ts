@@ -34,8 +34,9 @@ test('a record is named and given in any of the forms', async () => {
     'updatedAt',
     'expiresAt',
   ])
-  for (const command of ['get', 'delete', 'restore', 'log'])
+  for (const command of ['get', 'delete', 'restore', 'log']) {
     await box.fails(4, command, `at://did:web:other.example/${KEY}`)
+  }
   expect(isTid((await box.json('create', NOTE, '{}')).rkey)).toBe(true)
 })
 
@@ -88,8 +89,9 @@ test('a record with a TTL keeps it through a patch, and lapses to absent', async
 test('a refusal gives every reason, a form that works and the way around', async () => {
   const box = sandbox()
   const message = await box.fails(2, 'put', 'notes', 'my note', '{"$type":"other","n":1.5}')
-  for (const part of ['com.example.notes', 'my-note', 'n is a float', '$type is "other"', '--no-validate'])
+  for (const part of ['com.example.notes', 'my-note', 'n is a float', '$type is "other"', '--no-validate']) {
     expect(message).toContain(part)
+  }
   await box.ok('put', 'notes', 'my note', '{"n":1.5}', '--no-validate')
   expect(await box.ok('get', 'notes', 'my note')).toBe('{"n":1.5}\n')
   await box.ok('delete', 'notes/my note')

@@ -1,7 +1,7 @@
 // store.db was written by release 1.0.0, on the first day of 2025 by its clock. It never changes.
 import { copyFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { carOf, DID, note, NOTE, notes, rev, signer } from '../support/cars.js'
+import { carOf, DID, note, notes, rev, signer } from '../support/cars.js'
 import { sandbox } from '../support/sandbox.js'
 
 test('a store of format 1 opens whole: records, facts, history, gaps and plain entries', async () => {

@@ -151,8 +151,9 @@ describe.for(Object.keys(drivers))('%s', (name) => {
     const keys = Array.from({ length: 1100 }, (_, n) => `k${1000 + n}`)
     const { kv } = await open(...keys)
     const seen = []
-    for await (const { key } of kv.scan({ prefix: 'k' }))
+    for await (const { key } of kv.scan({ prefix: 'k' })) {
       if (seen.push(key) % 300 === 0) await kv.put(`a${key}`, '')
+    }
     expect(seen).toEqual(keys)
     for await (const entry of kv.scan()) if (entry) break
     expect(await kv.delete('k1000')).toBe(true)
@@ -186,9 +187,9 @@ describe.for(Object.keys(drivers))('%s', (name) => {
       const ifVersion = random.pick([undefined, undefined, 0, model.get(key)?.version, 1])
       const holds = ifVersion === undefined || ifVersion === (live(key)?.version ?? 0)
       const roll = random.below(10)
-      if (roll < 6 && !holds)
+      if (roll < 6 && !holds) {
         await refused(roll < 4 ? kv.put(key, '', { ifVersion }) : kv.delete(key, { ifVersion }), 'conflict')
-      else if (roll < 4) {
+      } else if (roll < 4) {
         const [value, ttl] = [Buffer.from(random.text(random.below(9))), random.pick([0, 5, 20])]
         const { version } = await kv.put(key, value, { ifVersion, ttl })
         expect(version).toBeGreaterThan(highest)

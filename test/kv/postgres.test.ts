@@ -93,8 +93,9 @@ describe.skipIf(lacking('PostgreSQL', initdb))('Postgres', () => {
       [2, `postgres://tester:${PASSWORD}/x@127.0.0.1:${port}/none`],
       [2, `postgres://tester:${PASSWORD}#=@127.0.0.1:${port}/none`],
     ]) {
-      for (const command of [['list', '--db'], ['sweep', '--db'], ['verify']])
+      for (const command of [['list', '--db'], ['sweep', '--db'], ['verify']]) {
         expect(await box.fails(status, ...command, url)).not.toContain(PASSWORD)
+      }
     }
   })
 })

@@ -46,8 +46,9 @@ test.for([
   const folder = tempFolder()
   await make(join(folder, 'store.db'))
   const before = snapshotOf(folder)
-  for (const readOnly of [true, false])
+  for (const readOnly of [true, false]) {
     await expect(openKv(join(folder, 'store.db'), { readOnly })).rejects.toMatchObject({ code })
+  }
   expect(snapshotOf(folder)).toEqual(before)
 })
 

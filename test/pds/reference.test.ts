@@ -48,8 +48,9 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
     const { box, account, proxy, servers, expectInSync } = await pulled(
       Object.fromEntries(Object.keys(notes(1000)).map((key, n) => [key, note('', { n })])),
       async ({ method, number, forward }) => {
-        if (method === 'applyWrites' && number === 2)
+        if (method === 'applyWrites' && number === 2) {
           return forward().then(() => pushing.child.kill('SIGKILL'))
+        }
       },
     )
     await box.ok('delete', NOTE, '--where', 'n<450', '--yes')
@@ -136,15 +137,17 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
       {},
       async ({ method, number, forward, response }) => {
         if (method !== 'applyWrites') return
-        if (number === 1)
+        if (number === 1) {
           return sendJson(response, { error: 'RateLimitExceeded' }, 429, { 'retry-after': '90' })
+        }
         if (number === 2) return sendJson(response, { error: 'ExpiredToken' }, 400)
         if (number === 3) return forward().then(() => response.destroy())
         if (number === 4) return response.writeHead(502).end()
-        if (number === 5)
+        if (number === 5) {
           return response
             .writeHead(200, { 'ratelimit-remaining': '1', 'retry-after': '600' })
             .end((await forward()).bytes)
+        }
       },
     )
     await box.ok('import', '-', { stdin: JSON.stringify(notes(500)) })

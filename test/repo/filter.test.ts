@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { cidOf, queryRecords } from '../../src/index.js'
 import { formatTid } from '../../src/atproto/tid.js'
+import { cidOf, queryRecords } from '../../src/index.js'
 import { collect, manualClock, memoryRepo } from '../support/sandbox.js'
 
 const LINK = cidOf(Buffer.from('x'))

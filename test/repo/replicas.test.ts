@@ -69,8 +69,9 @@ test.for(SEEDS)(
         const prefer = random.pick([undefined, 'ours', 'ours', 'theirs'])
         const pending = await repo.read((view) => collect(view.pages()))
         const done = await importSource(repo, random.pick(snapshots), { prefer }).catch(ifConflict())
-        for (const { key, facts } of done && prefer === 'theirs' ? pending : [])
+        for (const { key, facts } of done && prefer === 'theirs' ? pending : []) {
           if (facts.base) written.add(key.split('/')[1])
+        }
       } else await merge(repo, random.chance(0.5) ? other : await viaNdjson(other))
     }
 
@@ -89,12 +90,15 @@ test.for(SEEDS)(
       [2, 0],
       [1, 2],
       [0, 1],
-    ])
+    ]) {
       await merge(replicas[to], replicas[from])
-    for (const state of [...outcomes, ...(await Promise.all(replicas.map(stateOf)))])
+    }
+    for (const state of [...outcomes, ...(await Promise.all(replicas.map(stateOf)))]) {
       expect(state).toEqual(outcomes[0])
-    for (const rkey of deleted)
+    }
+    for (const rkey of deleted) {
       if (!written.has(rkey)) expect(await replicas[0].getRecord(NOTE, rkey), rkey).toBeNull()
+    }
   },
 )
 

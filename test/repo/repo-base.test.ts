@@ -59,8 +59,9 @@ describe.for(Object.keys(repos))('over %s', (name) => {
 
   test('what would be a silent delete or a hidden write is refused', async () => {
     const repo = await repos[name]()
-    for (const record of [[], null, 'text', { $deleted: true }, new Date()])
+    for (const record of [[], null, 'text', { $deleted: true }, new Date()]) {
       await expect(repo.putRecord(NOTE, 'a', record)).rejects.toMatchObject({ code: 'invalid_record' })
+    }
     for (const [collection, rkey] of [
       ['__commit__', 'a'],
       ['a/b', 'c'],
@@ -120,8 +121,9 @@ test('what needs transactions is unsupported without them, and not imitated', as
     await expect(repo.apply([write, { ...write, rkey: 'b' }])).rejects.toMatchObject({ code: 'unsupported' })
     await expect(repo.read(pendingEdits)).rejects.toMatchObject({ code: 'unsupported' })
   }
-  for (const options of [{ ttl: 5 }, { ifAbsent: true }, { ifVersion: 0 }])
+  for (const options of [{ ttl: 5 }, { ifAbsent: true }, { ifVersion: 0 }]) {
     await expect(injected.putRecord(NOTE, 'a', {}, options)).rejects.toMatchObject({ code: 'unsupported' })
+  }
 })
 
 test('over a server, racing conditional writes lose no update', async () => {

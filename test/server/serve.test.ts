@@ -95,8 +95,9 @@ test.for(Object.keys(CALLS))('%s refuses every token that does not allow it', as
 test('tenants do not see or touch each other, except in a shared namespace', async () => {
   const { token, call } = await running()
   const [acme, other] = [await token(), await token({ tenant: 'other' })]
-  for (const namespace of ['scratchpad', 'commons'])
+  for (const namespace of ['scratchpad', 'commons']) {
     await call('Put', acme, { namespace, value: Buffer.from('v') })
+  }
   expect(
     await Promise.all(['Get', 'MultiGet', 'Scan', 'Delete'].map((method) => call(method, other))),
   ).toMatchObject([[{ found: false }], [{ items: [] }], [], [{ existed: false }]])
@@ -118,12 +119,14 @@ test('bad arguments and failed conditions have their statuses', async () => {
     { key: 'k'.repeat(1025) },
     { ttl: { seconds: -1 } },
     { ttl: { nanos: -1 } },
-  ])
+  ]) {
     expect(await call('Put', bearer, request)).toBe('INVALID_ARGUMENT')
+  }
   await call('Put', bearer, { if_version: 0, value: Buffer.from('v'), content_type: 'a/b' })
   for (const if_version of [0, 2, '18446744073709551615']) {
-    for (const method of ['Put', 'Delete'])
+    for (const method of ['Put', 'Delete']) {
       expect(await call(method, bearer, { if_version })).toBe('FAILED_PRECONDITION')
+    }
   }
   expect(await call('Scan', bearer)).toMatchObject([
     { key: 'k', value: Buffer.alloc(0), content_type: 'a/b' },

@@ -1,5 +1,5 @@
 import { P256Keypair } from '@atproto/crypto'
-import { MemoryBlockstore, MST, cidForRecord, readCarWithRoot, verifyRepoCar } from '@atproto/repo'
+import { cidForRecord, MemoryBlockstore, MST, readCarWithRoot, verifyRepoCar } from '@atproto/repo'
 import { existsSync, readdirSync, statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { Car } from '../../src/atproto/car.js'

@@ -262,8 +262,9 @@ test('random damage never crashes a reader, nor passes an altered record as prov
   const whole = await carOf(records)
   const mutate = (bytes) => {
     const copy = Buffer.from(bytes)
-    for (let times = 1 + random.below(3); times > 0; times--)
+    for (let times = 1 + random.below(3); times > 0; times--) {
       copy[random.below(copy.length)] = random.pick([random.below(256), 0xff, 0x9b, 0xf6, 0])
+    }
     return copy
   }
   const outcomes = new Set()
@@ -274,8 +275,9 @@ test('random damage never crashes a reader, nor passes an altered record as prov
     try {
       const source = await openSnapshot(bytes, { salvage: true })
       outcomes.add((await verify(source)).ok)
-      for (const entry of signed ? [] : await collect(source.pages()))
+      for (const entry of signed ? [] : await collect(source.pages())) {
         expect(entry.bytes).toEqual(encodeRecord(records[entry.key]))
+      }
       await collect(
         diff(await openSnapshot(whole, { lazy: true }), await openSnapshot(bytes, { lazy: true })),
       )

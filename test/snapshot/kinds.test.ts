@@ -72,8 +72,9 @@ test('the names in a folder are safe and distinct on Windows and macOS', async (
   await box.ok('export', box.path('out/'))
   const paths = readdirSync(box.path('out'), { recursive: true })
   expect(new Set(paths.map((path) => path.toLowerCase())).size).toBe(paths.length)
-  for (const name of paths.flatMap((path) => path.split('/')))
+  for (const name of paths.flatMap((path) => path.split('/'))) {
     expect(name).toMatch(/^(?!(con|nul)(\.|$))[\w.~%+-]{0,254}[^.]$/i)
+  }
 })
 
 test('odd records keep their root through NDJSON, and formats that cannot hold them write nothing', async () => {
@@ -91,8 +92,9 @@ test('odd records keep their root through NDJSON, and formats that cannot hold t
   )
   expect(data).toBe((await box.json('info')).data)
 
-  for (const kind of ['snapshot', 'statebase', 'dir'])
+  for (const kind of ['snapshot', 'statebase', 'dir']) {
     expect(await box.fails(2, 'export', box.path('out'), '--as', kind)).toMatch(/cannot hold/)
+  }
   expect((await box.cli('export', '-', '--as', 'snapshot')).out).toBe('')
   expect(readdirSync(box.folder).sort()).toEqual(['a.car', 'b.car', 'key', 'repobase.db'])
   await box.fails(2, 'import', '-', { stdin: await box.ok('snapshot') })
@@ -190,11 +192,12 @@ describe('input as people bring it', () => {
 
   test('a folder with stray files', async () => {
     const box = sandbox()
-    for (const { rkey, record } of rows)
+    for (const { rkey, record } of rows) {
       box.write(
         `repo/${NOTE}/${rkey}.${rkey === 'a' ? 'JSON' : 'json'}`,
         `\ufeff${JSON.stringify(record, null, 2)}`,
       )
+    }
     for (const name of [
       '.DS_Store',
       'README.md',
@@ -202,8 +205,9 @@ describe('input as people bring it', () => {
       `${NOTE}/a copy.json`,
       `${NOTE}/a.json~`,
       `__MACOSX/${NOTE}/a.json`,
-    ])
+    ]) {
       box.write(`repo/${name}`, 'junk')
+    }
     box.write(`repo/${NOTE}/._a.json`, Buffer.from('0005160700', 'hex'))
     box.write('repo/_commit.json', JSON.stringify({ did: DID, version: 3 }))
     expect((await box.cli('import', box.path('repo'))).err).toMatch(/passed over 7 stray files/)

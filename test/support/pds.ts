@@ -68,8 +68,9 @@ export async function startPds() {
             rkey: key.split('/')[1],
             value,
           }))
-          while (writes.length > 0)
+          while (writes.length > 0) {
             await call('repo.applyWrites', { repo: did, writes: writes.splice(0, 200) })
+          }
         },
         car: () => call(`sync.getRepo?did=${did}`),
       }
@@ -106,8 +107,9 @@ export async function startProxy(target, meddle = () => undefined) {
       }
     }
     calls.push({ method, body })
-    if ((await meddle({ method, body, response, forward, number: server.count(method) })) !== undefined)
+    if ((await meddle({ method, body, response, forward, number: server.count(method) })) !== undefined) {
       return
+    }
     const answer = await forward()
     response.writeHead(answer.status, { 'content-type': answer.type }).end(answer.bytes)
   })

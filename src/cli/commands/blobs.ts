@@ -2,7 +2,7 @@ import { type BlobUse, listBlobs } from '../../snapshot/blobs.js'
 import { explain, type SourceFlags, sourceOptions } from '../options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource, SOURCE_OR_DB } from '../stores.js'
+import { readSource, SOURCE_OR_DB } from '../sources.js'
 
 const BLOBS: View<BlobUse> = {
   columns: ['cid', 'mimeType', 'size', 'legacy', 'records'],

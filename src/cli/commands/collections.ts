@@ -2,7 +2,7 @@ import { type CollectionStats, listCollections } from '../../repo/query.js'
 import { explain, type SourceFlags, sourceOptions } from '../options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../stores.js'
+import { readRepo } from '../sources.js'
 
 const COLLECTIONS: View<CollectionStats> = {
   columns: ['collection', 'records', 'tombstones', 'bytes'],

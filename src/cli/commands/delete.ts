@@ -10,7 +10,7 @@ import type { Context } from '../context.js'
 import { explain } from '../options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { selectionIn, type SelectionFlags, selectionOptions } from '../selection.js'
+import { type SelectionFlags, selectionIn, selectionOptions } from '../selection.js'
 import { writeRepo } from '../stores.js'
 
 type Row = RecordId & { existed: boolean; version: number | null }
@@ -68,10 +68,11 @@ async function deleteSelected(context: Context, selection: Selection, flags: Sel
   )
   if (!summary) return
   if (!out.isForPerson) out.all(DELETED, rows)
-  else
+  else {
     out.write(
       summary.deleted > 0
         ? `Deleted ${counted(summary.deleted, 'record')}; "repobase undo" takes it back.\n`
         : 'No record matches.\n',
     )
+  }
 }

@@ -7,7 +7,7 @@ import { showDifferences } from '../output/differences.js'
 import type { Output } from '../output/output.js'
 import type { Listing } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource } from '../stores.js'
+import { readSource } from '../sources.js'
 
 export const define: Define = (command, context) => {
   explain(
@@ -48,8 +48,9 @@ function statistics(out: Output): Listing<Difference> {
     add(page) {
       for (const { key, action } of page) {
         const { collection } = splitKey(key)!
-        if (rows.at(-1)?.collection !== collection)
+        if (rows.at(-1)?.collection !== collection) {
           rows.push({ collection, create: 0, update: 0, delete: 0, missing: 0 })
+        }
         rows[rows.length - 1][action]++
       }
       return true

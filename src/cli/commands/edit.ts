@@ -37,19 +37,21 @@ export const define: Define = (command, context) => {
     try {
       runEditor(context, file)
       const record = readJson(readFile(file), 'the edited record')
-      if (isDeepStrictEqual(record, original))
+      if (isDeepStrictEqual(record, original)) {
         showWritten(context, 'No change to', { key: entry.key, before: entry, after: entry })
-      else
+      } else {
         await writeOne(context, flags, {
           action: 'update',
           ...recordIn(words),
           record,
           ifCid: cidOfEntry(entry),
         })
+      }
     } catch (error) {
       const code = error instanceof RepobaseError ? error.code : 'io'
-      if (!(error instanceof ClosedPipe))
+      if (!(error instanceof ClosedPipe)) {
         throw new RepobaseError(code, `${messageOf(error)}\nyour text is kept in ${file}`)
+      }
     }
     rmSync(folder, { recursive: true })
   })

@@ -7,9 +7,10 @@ import { WRITABLE_KINDS } from '../../snapshot/snapshot.js'
 import type { ExportSummary } from '../../snapshot/writers.js'
 import { counted } from '../../wording.js'
 import type { Context } from '../context.js'
+import { locate } from '../locations.js'
 import { choice, explain, type SourceFlags, sourceOptions } from '../options.js'
 import type { Define } from '../program.js'
-import { locate, readRepo } from '../stores.js'
+import { readRepo } from '../sources.js'
 import { curveOption } from './keygen.js'
 
 type Flags = SourceFlags &
@@ -38,10 +39,12 @@ export const define: Define = (command, context) => {
     const { out, shell } = context
     const signer =
       flags.signingKey === undefined ? undefined : await loadKey(context, flags.signingKey, flags.curve)
-    if (file === '-' && flags.as === 'car' && shell.stdout.terminal)
+    if (file === '-' && flags.as === 'car' && shell.stdout.terminal) {
       throw new RepobaseError('usage', 'a CAR is binary; name a file, or redirect the output')
-    if (file !== '-')
+    }
+    if (file !== '-') {
       for (const used of [(await locate(context)).location, flags.signingKey]) checkDistinct(file, used)
+    }
 
     const summary = await readRepo(context, flags, (source) =>
       shell.interruptible((signal) => {
@@ -55,30 +58,34 @@ export const define: Define = (command, context) => {
       }),
     )
     const { records, data, rev, reused, scratch } = summary
-    if (scratch > 0)
+    if (scratch > 0) {
       out.note(`Left out ${counted(scratch, 'record')} with a TTL, which only NDJSON can hold.`)
+    }
     const commit = data
       ? `\n${reused ? 'the imported commit' : `signed by ${signer?.didKey}`}, rev ${rev ?? 'none'}\ndata ${data}`
       : ''
-    if (file !== '-')
+    if (file !== '-') {
       out.one<ExportSummary>(
         { columns: data ? ['records', 'data', 'rev'] : ['records'] },
         { ...summary },
         `Exported ${counted(records, 'record')} to ${file}${commit}`,
       )
+    }
   })
 }
 
 async function loadKey(context: Context, file: string, curve?: Curve): Promise<SigningKey> {
   // A key typed in place of its file must not come back in "no such file".
-  if (/^(z\w{45,}|(0x)?[\da-f]{64})$/i.test(file))
+  if (/^(z\w{45,}|(0x)?[\da-f]{64})$/i.test(file)) {
     throw new RepobaseError('usage', '--signing-key takes a file that holds the key, or - for standard input')
+  }
   const [bytes] = await context.read(file)
   return readSigningKey(bytes, curve)
 }
 
 function checkDistinct(file: string, used: string | undefined): void {
   const [a, b] = [file, used ?? ''].map((path) => existsSync(path) && statSync(path))
-  if (a && b && a.ino === b.ino && a.dev === b.dev)
+  if (a && b && a.ino === b.ino && a.dev === b.dev) {
     throw new RepobaseError('usage', `${file} is being read by this export; name another file`)
+  }
 }

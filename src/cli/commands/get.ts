@@ -7,7 +7,7 @@ import type { Context } from '../context.js'
 import { explain, type SourceFlags, sourceOptions } from '../options.js'
 import { metaRow, recordsView } from '../output/records.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../stores.js'
+import { readRepo } from '../sources.js'
 
 export const define: Define = (command, context) => {
   explain(command, 'print one record as JSON', [
@@ -19,8 +19,9 @@ export const define: Define = (command, context) => {
   sourceOptions(command).action(async (words: string[], flags: SourceFlags & { meta?: boolean }) => {
     const { out } = context
     const entry = await getRecord(context, words, flags)
-    if (out.chosen && (out.format === 'tsv' || out.format === 'csv'))
+    if (out.chosen && (out.format === 'tsv' || out.format === 'csv')) {
       return out.all(recordsView(undefined, flags.meta), [metaRow(entry)])
+    }
     const json = flags.meta
       ? rowToJson(metaRow(entry))
       : recordJson(entry.bytes, (reason) =>

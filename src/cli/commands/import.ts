@@ -16,7 +16,8 @@ import {
   sourceOptions,
 } from '../options.js'
 import type { Define } from '../program.js'
-import { readSource, writeRepo } from '../stores.js'
+import { readSource } from '../sources.js'
+import { writeRepo } from '../stores.js'
 
 type Flags = SourceFlags & SideFlags & ChangeFlags & { fillGaps?: boolean; sourceNamespace?: string }
 
@@ -66,11 +67,13 @@ export const define: Define = (command, context) => {
 
 function showFilled(context: Context, { differing, gaps, ...counts }: FillSummary): void {
   const { out } = context
-  if (differing.length > 0)
+  if (differing.length > 0) {
     out.note(
       `The backup has another version of ${counted(differing.length, 'lost record')}: ${firstFew(differing)}`,
     )
-  if (gaps.length > 0)
+  }
+  if (gaps.length > 0) {
     out.note(`${counted(gaps.length, 'gap')} may still hide records: ${firstFew(gaps.map(describeGap))}`)
+  }
   showCounts(context, counts, 'Filled gaps', { gaps })
 }

@@ -7,7 +7,7 @@ import { isSnapshot } from '../../snapshot/snapshot.js'
 import { explain, type SourceFlags, sourceOptions } from '../options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource, SOURCE_OR_DB } from '../stores.js'
+import { readSource, SOURCE_OR_DB } from '../sources.js'
 
 type Info = Record<'did' | 'rev' | 'kind' | 'commit' | 'data' | 'prev', string | null> &
   Record<'records' | 'tombstones' | 'collections' | 'bytes' | 'gaps' | 'version', number | null>

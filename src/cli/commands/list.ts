@@ -9,7 +9,7 @@ import { explain, filterOptions, pagingOptions, type SourceFlags, sourceOptions 
 import { afterHint, metaOf, metaRow, recordsView } from '../output/records.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../stores.js'
+import { readRepo } from '../sources.js'
 
 type Flags = Query & SourceFlags & { fields?: string; count?: boolean; meta?: boolean }
 

@@ -4,7 +4,8 @@ import { runChange, showCounts } from '../changes.js'
 import { progressOf } from '../import-flow.js'
 import { type ChangeFlags, changeOptions, explain, type SourceFlags, sourceOptions } from '../options.js'
 import type { Define } from '../program.js'
-import { readSource, writeRepo } from '../stores.js'
+import { readSource } from '../sources.js'
+import { writeRepo } from '../stores.js'
 
 export const define: Define = (command, context) => {
   explain(
@@ -22,10 +23,11 @@ export const define: Define = (command, context) => {
         const summary = await writeRepo(context, { ...flags, access: 'load' }, (repo) =>
           runChange(context, flags, { counts: true }, (run) => merge(repo, source, { onProgress, ...run })),
         )
-        if (summary?.scratch)
+        if (summary?.scratch) {
           context.out.note(
             `Left out ${counted(summary.scratch, 'record')} with a TTL; such records are never merged.`,
           )
+        }
         showCounts(context, summary, `Merged ${source.name}`)
       })
     },

@@ -5,7 +5,7 @@ import { explain, type SourceFlags, sourceOptions, wholeNumber } from '../option
 import type { Output } from '../output/output.js'
 import type { Listing } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource, SOURCE_OR_DB } from '../stores.js'
+import { readSource, SOURCE_OR_DB } from '../sources.js'
 
 export const define: Define = (command, context) => {
   explain(
@@ -55,10 +55,11 @@ function drawing(out: Output): Listing<TreeItem> {
       return count <= screenful
     },
     end() {
-      if (count > screenful)
+      if (count > screenful) {
         out.note(
           `Stopped after ${screenful} lines. Add --depth N for the top of the tree, or --format table for all.`,
         )
+      }
     },
   }
 }

@@ -3,9 +3,10 @@ import { spansAround } from '../../key-order.js'
 import type { Kv } from '../../kv/kv.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
 import { counted } from '../../wording.js'
+import { locate, locateAll } from '../locations.js'
 import { type ChangeFlags, changeOptions, explain } from '../options.js'
 import type { Define } from '../program.js'
-import { locate, locateAll, useStore } from '../stores.js'
+import { useStore } from '../stores.js'
 
 type Row = { namespace: string; keys: number; tenant: string | null }
 
@@ -36,14 +37,16 @@ export const define: Define = (command, context) => {
       await locate(context, name),
       dryRun ? 'read' : 'write',
       async (kv) => {
-        if ((await kv.measure()).count === 0)
+        if ((await kv.measure()).count === 0) {
           throw new RepobaseError(
             'not_found',
             `there is no namespace ${name}; "repobase namespaces" lists them`,
           )
+        }
         const row = await rowOf(kv)
-        if (!dryRun && !yes)
+        if (!dryRun && !yes) {
           await context.confirm(`drop the namespace ${name} and its ${counted(row.keys, 'key')} for good`)
+        }
         if (!dryRun) await kv.write((transaction) => transaction.clear())
         return row
       },

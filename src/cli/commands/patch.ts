@@ -5,7 +5,7 @@ import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../arguments.
 import { runChange, showWritten, WRITTEN, writtenRow, type WrittenRow } from '../changes.js'
 import { type CheckFlags, checkOptions, checksOf, explain, fileOption } from '../options.js'
 import type { Define } from '../program.js'
-import { selectionIn, type SelectionFlags, selectionOptions } from '../selection.js'
+import { type SelectionFlags, selectionIn, selectionOptions } from '../selection.js'
 import { writeRepo } from '../stores.js'
 
 type Flags = SelectionFlags & CheckFlags & Conditions & { file?: string }
@@ -55,10 +55,11 @@ export const define: Define = (command, context) => {
     )
     if (!summary) return
     const { skipped, updated } = summary
-    if (skipped.length > 0)
+    if (skipped.length > 0) {
       out.note(
         `Left ${counted(skipped.length, 'odd record')} unchanged (verify says why): ${firstFew(skipped)}`,
       )
+    }
     if (out.isForPerson) out.write(`Patched ${counted(updated, 'record')}.\n`)
     else out.all(WRITTEN, rows)
   })

@@ -36,8 +36,9 @@ export const define: Define = (command, context) => {
           : ({ writes }, server) => context.confirm(`send ${counted(writes.length, 'write')} to ${server}`),
       }),
     )
-    if (summary.scratch > 0)
+    if (summary.scratch > 0) {
       out.note(`Left out ${counted(summary.scratch, 'record')} with a TTL; such records stay local.`)
+    }
     if (!dryRun || !planned) showCounts(context, summary, planned ? 'Pushed' : 'No local edits')
   })
 }

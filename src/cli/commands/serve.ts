@@ -2,9 +2,9 @@ import { once } from 'node:events'
 import { RepobaseError } from '../../errors.js'
 import { loadSecret } from '../../server/tokens.js'
 import { readFile } from '../../snapshot/input.js'
+import { defaultLocation, loadConfig } from '../locations.js'
 import { explain } from '../options.js'
 import type { Define } from '../program.js'
-import { defaultLocation, loadConfig } from '../stores.js'
 
 interface Flags {
   listen: string

@@ -4,7 +4,7 @@ import { nestedJson } from '../../snapshot/writers.js'
 import { explain, type SourceFlags, sourceOptions } from '../options.js'
 import { recordsView } from '../output/records.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../stores.js'
+import { readRepo } from '../sources.js'
 
 export const define: Define = (command, context) => {
   explain(

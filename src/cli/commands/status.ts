@@ -4,7 +4,7 @@ import { counted } from '../../wording.js'
 import { explain } from '../options.js'
 import { DIFFERENCES, rowOfCids } from '../output/differences.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../stores.js'
+import { readRepo } from '../sources.js'
 
 export const define: Define = (command, context) => {
   explain(
@@ -27,8 +27,9 @@ export const define: Define = (command, context) => {
       listing.end()
       const { rev } = source.head
       const gaps = (await openGaps(source)).length
-      if (out.isForPerson && edits > 0)
+      if (out.isForPerson && edits > 0) {
         out.note(`${counted(edits, 'local edit')}${rev ? ` since rev ${rev}` : ''}.`)
+      }
       if (scratch > 0) out.note(`Left out ${counted(scratch, 'record')} with a TTL; such records stay local.`)
       if (gaps > 0) out.note(`A salvage left ${counted(gaps, 'gap')}, which verify lists.`)
     })

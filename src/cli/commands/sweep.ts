@@ -1,7 +1,8 @@
 import { counted } from '../../wording.js'
+import { locateAll } from '../locations.js'
 import { explain } from '../options.js'
 import type { Define } from '../program.js'
-import { locateAll, useStore } from '../stores.js'
+import { useStore } from '../stores.js'
 
 export const define: Define = (command, context) => {
   explain(
@@ -11,8 +12,9 @@ export const define: Define = (command, context) => {
     'They are absent already; this frees their space.',
   ).action(async () => {
     let removed = 0
-    for (const store of await locateAll(context))
+    for (const store of await locateAll(context)) {
       removed += await useStore(context, store, 'write', (kv) => kv.sweep())
+    }
     context.out.one(
       { columns: ['removed'] },
       { removed },

@@ -5,7 +5,7 @@ import { explain, pagingOptions, type SourceFlags, sourceOptions } from '../opti
 import { afterHint, idCells, optionalTime } from '../output/records.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../stores.js'
+import { readRepo } from '../sources.js'
 
 type Row = RecordId & { version: number | null; deletedAt: string | null }
 

@@ -8,7 +8,7 @@ import { counted, inert } from '../../wording.js'
 import type { Context } from '../context.js'
 import { checksOf, explain, type SourceFlags, sourceOptions } from '../options.js'
 import type { Define } from '../program.js'
-import { readSource, SOURCE_OR_DB } from '../stores.js'
+import { readSource, SOURCE_OR_DB } from '../sources.js'
 
 type Flags = SourceFlags & { key?: string; didDoc?: string; lexicons?: string }
 

@@ -77,7 +77,9 @@ export class Output {
 
   all<R extends object>(view: View<R>, rows: readonly R[], most?: number): void {
     const listing = this.listing(view, most)
-    for (let at = 0; at < rows.length && listing.add(rows.slice(at, (at += PAGE.entries))););
+    for (let at = 0; at < rows.length; at += PAGE.entries) {
+      if (!listing.add(rows.slice(at, at + PAGE.entries))) break
+    }
     listing.end()
   }
 
@@ -96,10 +98,11 @@ export class Output {
   one<R extends object>(view: View<R>, row: R, sentence?: string): void {
     if (this.format === 'json') this.write(`${rowToJson(row as Row)}\n`)
     else if (!this.isForPerson) this.all(view, [row])
-    else
+    else {
       this.write(
         sentence === undefined ? this.screen.fields(view, row) : this.screen.sentence(this.safe(sentence)),
       )
+    }
   }
 
   note(message: string): void {
@@ -115,12 +118,8 @@ export class Output {
   progress(text?: string, immediately = false): void {
     const { stderr } = this.#shell
     if (!stderr.terminal) return
-    if (
-      text === undefined
-        ? !this.#progressShown
-        : !immediately && Date.now() - this.#progressAt < PROGRESS_INTERVAL
-    )
-      return
+    const isDue = immediately || Date.now() - this.#progressAt >= PROGRESS_INTERVAL
+    if (!(text === undefined ? this.#progressShown : isDue)) return
     this.#progressShown = text !== undefined
     this.#progressAt = Date.now()
     stderr.write(CLEAR_LINE + inert(text ?? '').slice(0, stderr.terminal.columns - 1))

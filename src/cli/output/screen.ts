@@ -10,7 +10,7 @@ import type { Cell, Listing, Tone, View } from './view.js'
 
 const TONES = { name: 'cyan', faint: 'dim', good: 'green', changed: 'yellow', bad: 'red' } as const
 
-/** Text of one column to a character, which is ten times quicker to measure. */
+/** Text of one column to a character, which needs no splitting into graphemes. */
 const NARROW = /^[ -~→·…]*$/
 
 /** Text for people: colour, widths and readable times. */
@@ -52,10 +52,11 @@ export class Screen {
     const instant = new Date(time ?? NaN).getTime()
     if (Number.isNaN(instant)) return ''
     const distance = Math.abs(this.#now - instant)
-    if (distance >= DAY)
+    if (distance >= DAY) {
       return isoTime(instant)
         .slice(0, this.width >= 120 ? 16 : 10)
         .replace('T', ' ')
+    }
     if (distance < 2 * SECOND) return 'just now'
     const [unit, name] =
       distance < 90 * SECOND ? [SECOND, 's'] : distance < 90 * MINUTE ? [MINUTE, 'min'] : [HOUR, 'h']

@@ -47,8 +47,9 @@ const jobs = {
     )
     const insert = db.prepare('INSERT INTO records VALUES (?, ?, ?)')
     db.transaction(() => {
-      for (const { collection, rkey, cid, record } of walk(path))
+      for (const { collection, rkey, cid, record } of walk(path)) {
         insert.run(`${collection}/${rkey}`, cid.$link, JSON.stringify(record))
+      }
     })()
     db.close()
   },

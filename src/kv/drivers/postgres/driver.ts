@@ -69,8 +69,9 @@ class PostgresDriver implements Driver {
         }
         const { get, page, measure, remove, clear } = table
         const result = await work({ now, get, page, measure, put, remove, clear }).finally(() => storing)
-        if (last > version)
+        if (last > version) {
           await query('UPDATE kv_namespaces SET version = $2 WHERE name = $1', namespace, last)
+        }
         return result
       }),
     )

@@ -51,8 +51,9 @@ async function formatOf(name: string, query: Query): Promise<number> {
       `${name} has the encoding ${encoding}; create the database as UTF8`,
     )
   }
-  if (!ours && items)
+  if (!ours && items) {
     throw new RepobaseError('not_a_store', `${name} has a kv_items table of another program`)
+  }
   const [[format]] = ours ? await query<[number]>('SELECT format FROM kv_format') : [[0]]
   if (format > MIGRATIONS.length) {
     throw new RepobaseError(

@@ -14,7 +14,7 @@ const HINTED =
   '($7::bytea IS NULL OR position($7 IN value) > 0) AND ($8::text IS NULL OR position($8 IN metadata) > 0)'
 
 // The values travel as one binary parameter: an array of them would be sent as hex. Where no key lies
-// among the new ones, as in a first import, a plain insert takes a third less time than an upsert.
+// among the new ones, as in a first import, a plain insert saves the upsert's search for each.
 const UPSERT = `
   WITH page AS NOT MATERIALIZED (
     SELECT $1, key, substring($3::bytea FROM start FOR size), coalesce(content_type, ($8::text[])[1]),

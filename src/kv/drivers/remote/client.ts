@@ -30,8 +30,9 @@ export class RemoteKv implements KvStore {
     const [, scheme, rest] = /^(?:(https?):\/\/)?(.*?)\/?$/s.exec(address)!
     const { host, port } = parseAddress(rest)
     const secure = scheme ? scheme === 'https' : ca !== undefined || !isLoopback(host)
-    if (!/^[!-~]*$/.test(token.trim()))
+    if (!/^[!-~]*$/.test(token.trim())) {
       throw new RepobaseError('usage', 'the token has characters that no token has')
+    }
     if (token) this.#headers.set(TOKEN_HEADER, `Bearer ${token.trim()}`)
     this.#address = `${host}:${port}`
     this.#namespace = namespace

@@ -136,8 +136,9 @@ class SqliteDriver implements Driver {
     const table = new Table(connection, namespace, now)
     const guard = async <T>(call: () => T): Promise<T> => {
       // SQLite ends a transaction by itself on a full disk. Carrying on would commit each later write.
-      if (!connection.db.inTransaction)
+      if (!connection.db.inTransaction) {
         throw new RepobaseError('io', `${this.#path}: the transaction was rolled back`)
+      }
       try {
         return call()
       } catch (error) {

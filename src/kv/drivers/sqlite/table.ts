@@ -39,7 +39,7 @@ const upsert = (rows: number, stamp: string): string => `
     created_at = iif(expires_at <= excluded.updated_at, excluded.created_at, created_at),
     version = excluded.version, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
     content_type = excluded.content_type, metadata = excluded.metadata, value = excluded.value`
-/** Long statements write a quarter faster than a row at a time. They are made when first needed. */
+/** A long statement saves a call into SQLite for each row. They are made when first needed. */
 const ROWS_PER_UPSERT = [250, 25, 1]
 const upserts = new Map<string, string>()
 

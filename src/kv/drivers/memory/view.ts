@@ -1,0 +1,50 @@
+import { compareKeys } from '../../../key-order.js'
+import { PAGE } from '../../../limits.js'
+import type { Frozen, Selection } from '../../driver.js'
+import type { Entry } from '../../types.js'
+import { type Entries, isLive } from './shelf.js'
+
+export interface Contents {
+  readonly entries: Entries
+  find(key: string): Entry | undefined
+}
+
+/** Values are copied, so that no caller can change what is stored. */
+export function viewOf(contents: Contents, now: number): Frozen {
+  const copy = (entry: Entry): Entry => ({ ...entry, value: Buffer.from(entry.value) })
+
+  function* select({ from, to, contentType }: Selection, reverse: boolean): Generator<Entry> {
+    const { entries } = contents
+    for (const [key, entry] of reverse
+      ? entries.entriesReversed(to, undefined, to !== undefined)
+      : entries.entries(from)) {
+      if (reverse ? compareKeys(key, from) < 0 : to !== undefined && compareKeys(key, to) >= 0) return
+      if (isLive(entry, now) && (contentType ?? entry.contentType) === entry.contentType) yield entry
+    }
+  }
+
+  return {
+    now,
+    get: async (keys) =>
+      keys
+        .map((key) => contents.find(key))
+        .filter((entry) => isLive(entry, now))
+        .map(copy),
+    page: async (request) => {
+      const page: Entry[] = []
+      let bytes = 0
+      for (const entry of select(request, request.reverse)) {
+        if (page.push(copy(entry)) === request.limit || (bytes += entry.value.length) >= PAGE.bytes) break
+      }
+      return page
+    },
+    measure: async (selection) => {
+      const size = { count: 0, bytes: 0 }
+      for (const entry of select(selection, false)) {
+        size.count++
+        size.bytes += entry.value.length
+      }
+      return size
+    },
+  }
+}
