@@ -9,6 +9,8 @@ export interface GlobalFlags {
   namespace?: string
   tenant?: string
   config?: string
+  server?: string
+  tlsCa?: string
   format?: Format
   json?: boolean
   color?: boolean

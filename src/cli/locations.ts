@@ -19,7 +19,8 @@ export function defaultLocation(context: Context): string {
 }
 
 export async function loadConfig(context: Context): Promise<Config | undefined> {
-  const { config, db } = context.flags
+  const { config, db, server } = context.flags
+  if (server) throw new RepobaseError('usage', '--server goes with the kv commands alone')
   if (config && db) throw new RepobaseError('usage', 'give either --db or --config, not both')
   const file = config ?? (db ? undefined : context.env('REPOBASE_CONFIG'))
   if (!file) return undefined

@@ -130,8 +130,10 @@ export interface ChangeFlags {
 }
 
 export function changeOptions(command: Command, asks = true): Command {
-  command.option('--dry-run', 'show what would change, and change nothing')
-  return asks ? command.option('-y, --yes', 'go ahead without asking') : command
+  // A command that never asks still takes --yes, so that a script can pass it to all.
+  return command
+    .option('--dry-run', 'show what would change, and change nothing')
+    .addOption(new Option('-y, --yes', 'go ahead without asking').hideHelp(!asks))
 }
 
 export interface SideFlags {

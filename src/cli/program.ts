@@ -74,6 +74,8 @@ export async function buildProgram(context: Context, argv: readonly string[] = [
     )
     .option('--tenant <name>', 'whose keys, in a store that serve shares out', nonEmpty)
     .option('--config <file>', 'backends and namespaces in YAML (REPOBASE_CONFIG)', nonEmpty)
+    .option('--server <address>', 'for kv: a running serve, with the token in REPOBASE_TOKEN', nonEmpty)
+    .option('--tls-ca <file>', "with --server: use TLS, and trust this certificate for the server's")
     .addOption(
       choice(
         new Option(

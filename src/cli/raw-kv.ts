@@ -11,8 +11,6 @@ import { locate, namespaceOf } from './locations.js'
 import { type Access, useStore } from './stores.js'
 
 export interface KvFlags {
-  server?: string
-  tlsCa?: string
   force?: boolean
   contentType?: string
 }
@@ -20,10 +18,10 @@ export interface KvFlags {
 /** Opens the namespace: locally, or with --server on a server. */
 export async function useKv<T>(
   context: Context,
-  { server, tlsCa }: KvFlags,
   access: Access,
   work: (store: KvStore) => Promise<T>,
 ): Promise<T> {
+  const { server, tlsCa } = context.flags
   if (server === undefined) return useStore(context, await locate(context), access, work)
   const ca = tlsCa === undefined ? undefined : (await context.read(tlsCa))[0]
   const store = await connectKv(server, {
@@ -58,7 +56,7 @@ export function writeKv<T>(
     if (!flags.force && key.includes('/')) check(isRepoEntry(await store.get(key).catch(unlessDenied)))
     return write(store)
   }
-  return useKv(context, flags, access, (store) =>
+  return useKv(context, access, (store) =>
     store instanceof Kv ? store.write(guardedWrite) : guardedWrite(store),
   )
 }

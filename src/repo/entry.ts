@@ -77,7 +77,7 @@ export function requireLive(key: string, entry: RepoEntry | undefined): LiveEntr
     'not_found',
     entry
       ? `${key} was deleted; "repobase restore" brings it back while history has it`
-      : `${key} was not found: this repo has never seen it; "repobase list" shows what is here`,
+      : `${key} was not found: this repo has never seen it, or its TTL ran out; "repobase list" shows what is here`,
   )
 }
 

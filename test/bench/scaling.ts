@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { openKv, RepoBase } from '../../dist/lib/index.js'
 import {
@@ -31,8 +32,11 @@ async function everyCommand(records, prepare = () => {}) {
   records.length = writes.length = 0
 
   const times = new Map()
-  const step = async (name, store, ...args) =>
+  async function step(name, store, ...args) {
+    // Otherwise a command would wait for the disk to take what those before it wrote.
+    execFileSync('sync')
     times.set(name, (await run(cli(...args, '--db', store))).seconds)
+  }
   for (const path of [db, work, file('json.db')]) removeStore(path)
   await step('import', db, 'import', car)
   await prepare(db)

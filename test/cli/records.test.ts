@@ -146,6 +146,7 @@ test.for([
   [['kv', 'put', 'k', '--file', '/dev/zero'], /larger than the limit/],
   [['put', KEY, '--file', '/dev/zero'], /larger than the limit/],
   [['import', 'no-such.car'], /no such file/],
+  [['put', KEY, '{}', '--server', 'unused'], /kv commands alone/],
   [['lsit'], /Did you mean list/],
 ])('bad input exits 2 and makes no store (%#)', async ([args, message]) => {
   const box = sandbox()

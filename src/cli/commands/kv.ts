@@ -5,7 +5,7 @@ import type { PutOptions } from '../../kv/types.js'
 import { LIMITS } from '../../limits.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
 import { readValue } from '../arguments.js'
-import { explain, fileOption, nonEmpty, repeated, ttlOption, wholeNumber } from '../options.js'
+import { explain, fileOption, repeated, ttlOption, wholeNumber } from '../options.js'
 import { ENTRIES, entryRow, showValue } from '../output/entries.js'
 import { optionalTime } from '../output/records.js'
 import type { Define } from '../program.js'
@@ -28,12 +28,6 @@ export const define: Define = (kv, context) => {
   )
   const add = (name: string, summary: string, example: string): Command =>
     explain(kv.command(name), summary, [`kv ${example}`])
-      .option(
-        '--server <address>',
-        'use a running "repobase serve", with the token in REPOBASE_TOKEN',
-        nonEmpty,
-      )
-      .option('--tls-ca <file>', "use TLS, and trust this certificate for the server's")
   const guarded = (command: Command): Command =>
     command
       .option('--if-version <n>', 'only if the key has this version; 0 means absent', wholeNumber)
@@ -61,8 +55,8 @@ export const define: Define = (kv, context) => {
 
   add('get', "print a key's exact bytes, or with --format its row", 'get greeting')
     .argument('<key>')
-    .action(async (key: string, flags: Flags) => {
-      const entry = await useKv(context, flags, 'read', (store) => store.get(key))
+    .action(async (key: string) => {
+      const entry = await useKv(context, 'read', (store) => store.get(key))
       if (!entry) {
         throw new RepobaseError(
           'not_found',
@@ -74,8 +68,8 @@ export const define: Define = (kv, context) => {
 
   add('mget', 'list the entries of several keys', 'mget greeting farewell')
     .argument('<key...>')
-    .action(async (keys: string[], flags: Flags) => {
-      out.all(ENTRIES, (await useKv(context, flags, 'read', (store) => store.multiGet(keys))).map(entryRow))
+    .action(async (keys: string[]) => {
+      out.all(ENTRIES, (await useKv(context, 'read', (store) => store.multiGet(keys))).map(entryRow))
     })
 
   guarded(add('delete', 'remove a key, leaving no tombstone', 'delete greeting'))
@@ -96,7 +90,7 @@ export const define: Define = (kv, context) => {
     .action(async (prefix: string | undefined, flags: Flags) => {
       const options = { prefix, startAfter: flags.after, limit: flags.limit }
       const most = flags.limit === undefined ? undefined : Infinity
-      await useKv(context, flags, 'read', (store) =>
+      await useKv(context, 'read', (store) =>
         out.pages(ENTRIES, visiblePages(store, options), entryRow, most),
       )
     })
