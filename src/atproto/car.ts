@@ -23,6 +23,7 @@ export class Car {
   /** Why the file could not be read to its end. */
   readonly fault: Fault | undefined
   readonly #states: Uint8Array
+  #touched = 0
 
   constructor(bytes: Buffer, willCheckAll = false) {
     this.bytes = bytes
@@ -81,6 +82,18 @@ export class Car {
   /** The CID at an offset of the file, as text. */
   cidAt(offset: number): string {
     return formatCid(this.bytes, offset, offset + CID_BYTES)
+  }
+
+  /** Brings the start of some blocks into the processor's cache. In tight loops the waits for memory overlap. */
+  prefetch(blocks: Int32Array): number {
+    const { bytes, cids, ends } = this
+    let sum = 0
+    for (let i = 0; i < blocks.length; i++) sum += cids[blocks[i]] + ends[blocks[i]]
+    for (let i = 0; i < blocks.length; i++) {
+      const start = cids[blocks[i]] + CID_BYTES
+      sum += bytes[start] | bytes[start + 64] | bytes[start + 128] | bytes[start + 192]
+    }
+    return (this.#touched = sum)
   }
 
   /** For a caller who is about to ask after every block. */

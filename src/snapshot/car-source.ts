@@ -93,7 +93,10 @@ export class CarSource implements Snapshot {
   }
 
   entriesOf({ keys, blocks }: CarContent): SortedEntries {
-    return new SortedEntries(keys, (index, key) => this.#entry(key, blocks[index]))
+    return new SortedEntries(keys, (index, key) => {
+      if (index % 128 === 0) this.car.prefetch(blocks.subarray(index, index + 128))
+      return this.#entry(key, blocks[index])
+    })
   }
 
   #entry(key: string, block: number): RepoEntry {

@@ -67,7 +67,9 @@ export function generate(count, shape = 'bluesky') {
 /** Blocks are shuffled, as real exports are not in the order of their tree. */
 export async function writeCar(path, records, revision = 1) {
   const car = await carOf(records, { revision, alter: (blocks) => seeded(revision).shuffle(blocks) })
-  writeFileSync(path, car)
+  // Neither the disk nor this process's garbage collector may still be busy when timing starts.
+  writeFileSync(path, car, { flush: true })
+  globalThis.gc()
   return { path, megabytes: car.length / 1e6 }
 }
 
