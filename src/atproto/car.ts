@@ -9,6 +9,12 @@ import { isObject } from './encode.js'
 import type { Fault } from './fault.js'
 import { CHANGED, hashAhead, INTACT, UNCHECKED } from './hash-ahead.js'
 
+/** Takes what `prefetch` reads, so that the compiler cannot leave the reads out. */
+const sink = new Float64Array(1)
+
+/** How many blocks to prefetch at once. */
+export const PREFETCH = 128
+
 /** A CAR file in memory. Blocks are numbered in file order, and hashed when first asked about. */
 export class Car {
   readonly bytes: Buffer
@@ -23,7 +29,6 @@ export class Car {
   /** Why the file could not be read to its end. */
   readonly fault: Fault | undefined
   readonly #states: Uint8Array
-  #touched = 0
 
   constructor(bytes: Buffer, willCheckAll = false) {
     this.bytes = bytes
@@ -85,7 +90,7 @@ export class Car {
   }
 
   /** Brings the start of some blocks into the processor's cache. In tight loops the waits for memory overlap. */
-  prefetch(blocks: Int32Array): number {
+  prefetch(blocks: Int32Array): void {
     const { bytes, cids, ends } = this
     let sum = 0
     for (let i = 0; i < blocks.length; i++) sum += cids[blocks[i]] + ends[blocks[i]]
@@ -93,7 +98,7 @@ export class Car {
       const start = cids[blocks[i]] + CID_BYTES
       sum += bytes[start] | bytes[start + 64] | bytes[start + 128] | bytes[start + 192]
     }
-    return (this.#touched = sum)
+    sink[0] = sum
   }
 
   /** For a caller who is about to ask after every block. */

@@ -88,14 +88,16 @@ export class RepoBase {
 
   /** `{collection: {rkey: record}}` */
   async snapshot(): Promise<Record<string, Record<string, JsonObject>>> {
-    const collections = new Map<string, [string, JsonObject][]>()
+    type Records = Record<string, JsonObject>
+    // While an object has no prototype, `__proto__` and `constructor` are keys like any other.
+    const collections = Object.create(null) as Record<string, Records>
     for (const { collection, rkey, record } of await this.listRecords()) {
-      if (!collections.get(collection)?.push([rkey, record])) collections.set(collection, [[rkey, record]])
+      collections[collection] ??= Object.create(null) as Records
+      collections[collection][rkey] = record
     }
-    // Unlike assignment, fromEntries makes `__proto__` and `constructor` ordinary keys.
-    return Object.fromEntries(
-      [...collections].map(([collection, records]) => [collection, Object.fromEntries(records)]),
-    )
+    for (const object of [collections, ...Object.values(collections)])
+      Object.setPrototypeOf(object, Object.prototype)
+    return collections
   }
 
   /** Makes all of the writes or none. Records are checked as a PDS would, unless `validate` is false. */

@@ -1,4 +1,4 @@
-import { Car } from '../atproto/car.js'
+import { Car, PREFETCH } from '../atproto/car.js'
 import type { Commit } from '../atproto/commit.js'
 import type { Fault } from '../atproto/fault.js'
 import { findRecord } from '../atproto/mst-reader.js'
@@ -94,7 +94,7 @@ export class CarSource implements Snapshot {
 
   entriesOf({ keys, blocks }: CarContent): SortedEntries {
     return new SortedEntries(keys, (index, key) => {
-      if (index % 128 === 0) this.car.prefetch(blocks.subarray(index, index + 128))
+      if (index % PREFETCH === 0) this.car.prefetch(blocks.subarray(index, index + PREFETCH))
       return this.#entry(key, blocks[index])
     })
   }
