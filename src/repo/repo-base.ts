@@ -95,8 +95,9 @@ export class RepoBase {
       collections[collection] ??= Object.create(null) as Records
       collections[collection][rkey] = record
     }
-    for (const object of [collections, ...Object.values(collections)])
+    for (const object of [collections, ...Object.values(collections)]) {
       Object.setPrototypeOf(object, Object.prototype)
+    }
     return collections
   }
 

@@ -47,8 +47,9 @@ function findTwins(a: Car, b: Car): [Int32Array, Int32Array] {
   const ofA = b.index.findAll(a.cids, a.index)
   const ofB = new Int32Array(b.size).fill(-1)
   ofA.forEach((twin, block) => {
-    if (block % PREFETCH === 0)
+    if (block % PREFETCH === 0) {
       b.prefetch(ofA.subarray(block, block + PREFETCH).filter((other) => other >= 0))
+    }
     if (
       twin >= 0 &&
       a.bytes.compare(b.bytes, b.cids[twin], b.ends[twin], a.cids[block], a.ends[block]) === 0
