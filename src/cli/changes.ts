@@ -57,10 +57,8 @@ export function countsIn({ created, updated, deleted }: Counts): Counts {
 }
 
 export function describeCounts(counts: Counts): string {
-  const parts = Object.entries(countsIn(counts) as unknown as Record<string, number>).filter(
-    ([, count]) => count > 0,
-  )
-  return parts.map(([verb, count]) => `${verb} ${grouped(count)}`).join(', ') || 'changed nothing'
+  const verbs = COUNTS.columns.filter((verb) => counts[verb] > 0)
+  return verbs.map((verb) => `${verb} ${grouped(counts[verb])}`).join(', ') || 'changed nothing'
 }
 
 export const COUNTS: View<Counts> = { columns: ['created', 'updated', 'deleted'] }

@@ -2,6 +2,7 @@ import { blobsOf } from '../atproto/blobs.js'
 import { toJson } from '../atproto/decode.js'
 import type { Fields } from '../atproto/encode.js'
 import { compareKeys } from '../key-order.js'
+import { byKey } from '../pages.js'
 import type { Counts } from '../repo/change.js'
 import { cidOfEntry, isLive, type RepoEntry } from '../repo/entry.js'
 import { splitKey } from '../repo/keys.js'
@@ -30,12 +31,7 @@ export interface PushPlan extends Counts {
 }
 
 export async function planPush(edits: readonly PendingEdit[], server: Source): Promise<PushPlan> {
-  const held = new Map(
-    (await server.get(edits.map(({ entry }) => entry.key).sort(compareKeys))).map((entry) => [
-      entry.key,
-      entry,
-    ]),
-  )
+  const held = byKey(await server.get(edits.map(({ entry }) => entry.key).sort(compareKeys)))
   const plan: PushPlan = {
     created: 0,
     updated: 0,

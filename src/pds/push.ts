@@ -56,18 +56,18 @@ export async function push(repo: RepoBase, options: PushOptions): Promise<PushSu
   options.onPlan?.(plan, server)
   checkPlan(plan)
   if (!options.dryRun) {
-    if (plan.writes.length > 0) await options.confirm?.(plan, server)
-    const { password } = options
-    const secret =
-      plan.writes.length === 0
-        ? undefined
-        : typeof password === 'string'
-          ? password
-          : await password(account.home)
-    await sender.send(
-      plan,
-      secret === undefined ? undefined : await Session.open(network, server, account, secret),
-    )
+    let session: Session | undefined
+    if (plan.writes.length > 0) {
+      await options.confirm?.(plan, server)
+      const { password } = options
+      session = await Session.open(
+        network,
+        server,
+        account,
+        typeof password === 'string' ? password : await password(account.home),
+      )
+    }
+    await sender.send(plan, session)
   }
   return { created: plan.created, updated: plan.updated, deleted: plan.deleted, scratch }
 }

@@ -1,4 +1,4 @@
-import { PAGE } from '../limits.js'
+import { inPages } from '../pages.js'
 import type { Change } from '../repo/change.js'
 import { cidOfEntry, newEntry } from '../repo/entry.js'
 import type { PendingEdit } from '../repo/query.js'
@@ -22,8 +22,7 @@ export async function settle(
   await repo.change({}, async (set) => {
     checkSameDid(set.head.did, did, 'the push')
     let whole = set.head.synced && set.head.rev === previous
-    for (let at = 0; at < edits.length; at += PAGE.entries) {
-      const page = edits.slice(at, at + PAGE.entries)
+    for (const page of inPages(edits)) {
       const current = await set.lookUp(page.map(({ entry }) => entry.key))
       const changes: Change[] = []
       for (const {

@@ -3,6 +3,7 @@ import { RepobaseError } from '../errors.js'
 import { type ReadTransaction, WriteTransaction } from '../kv/transaction.js'
 import type { Write } from '../kv/types.js'
 import { PAGE } from '../limits.js'
+import { byKey } from '../pages.js'
 import { type Change, countChanges, type Counts, type Difference, differencesIn } from './change.js'
 import { Editor } from './edit.js'
 import { cidOfEntry, NONE, type RepoEntry, toKv } from './entry.js'
@@ -63,13 +64,19 @@ export class ChangeSet extends RepoView {
   }
 
   async lookUp(keys: readonly string[]): Promise<Map<string, RepoEntry>> {
-    return new Map((await this.get(keys)).map((entry) => [entry.key, entry]))
+    return byKey(await this.get(keys))
   }
 
   /** Each key at most once in a change set. Sets the `version` of what it writes. */
   async write(changes: readonly Change[]): Promise<void> {
     if (changes.length === 0) return
     countChanges(changes, this.#counts)
+    this.#touched = true
+    if (this.#writer) await this.#storeChanges(changes)
+    await this.#options.onDifferences?.(differencesIn(changes))
+  }
+
+  async #storeChanges(changes: readonly Change[]): Promise<void> {
     const written: RepoEntry[] = []
     const removed: string[] = []
     for (const change of changes) {
@@ -78,30 +85,29 @@ export class ChangeSet extends RepoView {
     }
     const first = await this.#store(written.map(toKv), removed)
     if (first) written.forEach((entry, index) => (entry.version = first + index))
-    if (this.#keepsCopies) {
-      await this.#keep(
-        changes.map(({ key, before, after }) => ({
-          key,
-          before: before && toKv(before),
-          cid: cidOfEntry(after),
-        })),
-      )
-    }
-    await this.#options.onDifferences?.(differencesIn(changes))
+    if (!this.#keepsCopies) return
+    await this.#keep(
+      changes.map(({ key, before, after }) => ({
+        key,
+        before: before && toKv(before),
+        cid: cidOfEntry(after),
+      })),
+    )
   }
 
   /** Writes plain KV entries, and removes the keys mapped to undefined. */
   async writePlain(writes: ReadonlyMap<string, Write | undefined>): Promise<void> {
-    const found = new Map((await this.kv.multiGet([...writes.keys()])).map((entry) => [entry.key, entry]))
+    const found = byKey(await this.kv.multiGet([...writes.keys()]))
     const changed = [...writes].filter(
       ([key, write]) => !(write && found.get(key)?.value.equals(write.value)),
     )
     if (changed.length === 0) return
+    this.#touched = true
     await this.#store(
       changed.flatMap(([, write]) => write ?? []),
       changed.flatMap(([key, write]) => (write ? [] : key)),
     )
-    if (this.#log?.kind !== 'import') return
+    if (!this.#writer || this.#log?.kind !== 'import') return
     await this.#keep(
       changed.map(([key, write]) => ({
         key,
@@ -129,13 +135,12 @@ export class ChangeSet extends RepoView {
   }
 
   async #store(writes: Write[], removed: string[]): Promise<number | undefined> {
-    this.#touched = true
     await this.#writer?.deleteMany(removed)
     return writes.length > 0 ? this.#writer?.putMany(writes) : undefined
   }
 
   async #keep(rows: Replaced[]): Promise<void> {
-    for (const row of this.#writer ? rows : []) {
+    for (const row of rows) {
       this.#replacedBytes += row.before?.value.length ?? 0
       if (this.#replaced.push(row) >= PAGE.entries || this.#replacedBytes >= PAGE.bytes) {
         await this.#writer?.putMany([this.#takePart()])

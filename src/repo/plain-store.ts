@@ -3,6 +3,7 @@ import { encodeRecord } from '../atproto/encode.js'
 import { hasCode, RepobaseError } from '../errors.js'
 import { compareKeys } from '../key-order.js'
 import type { KvStore } from '../kv/types.js'
+import { byKey } from '../pages.js'
 import type { Batch } from './batch.js'
 import type { Change } from './change.js'
 import { Editor } from './edit.js'
@@ -96,7 +97,7 @@ export function overClient(kv: KvStore): PlainStore {
     async write(batch, did) {
       const [{ key }] = batch.steps
       for (;;) {
-        const found = new Map((await kv.multiGet([key, STATE_KEY])).map((entry) => [entry.key, entry]))
+        const found = byKey(await kv.multiGet([key, STATE_KEY]))
         const { upstream } = decodeState(found.get(STATE_KEY))
         checkSameDid(did, upstream.did, 'the namespace')
         const editor = new Editor(Date.now(), upstream.rev)

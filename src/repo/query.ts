@@ -116,8 +116,9 @@ export async function* pendingEdits(source: Source): AsyncGenerator<PendingEdit[
     const edits: PendingEdit[] = []
     for (const entry of page) {
       const { base } = entry.facts
-      const cid = base === null ? null : cidOfEntry(entry)
-      if (base === null || cid === null || cid === base) continue
+      if (base === null) continue
+      const cid = cidOfEntry(entry)
+      if (cid === base) continue
       edits.push({ action: base === NONE ? 'create' : cid === NONE ? 'delete' : 'update', entry, base, cid })
     }
     if (edits.length > 0) yield edits

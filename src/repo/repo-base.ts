@@ -3,7 +3,7 @@ import { RepobaseError } from '../errors.js'
 import { Kv } from '../kv/kv.js'
 import type { ReadTransaction } from '../kv/transaction.js'
 import type { KvStore } from '../kv/types.js'
-import { PAGE } from '../limits.js'
+import { inPages } from '../pages.js'
 import { firstFew } from '../wording.js'
 import { Batch, type Conditions, type RecordWrite } from './batch.js'
 import { type ChangeOptions, ChangeSet, type ChangeSummary } from './change-set.js'
@@ -119,9 +119,7 @@ export class RepoBase {
       const action = steps.every((step) => step.action === steps[0].action) ? steps.at(0)?.action : 'apply'
       set.logAs({ kind: 'edit', command: `${action} ${firstFew(keys)}` })
       changes = batch.plan(await set.lookUp(keys), set.editor, set.head.did)
-      for (let at = 0; at < changes.length; at += PAGE.entries) {
-        await set.write(changes.slice(at, at + PAGE.entries))
-      }
+      for (const page of inPages(changes)) await set.write(page)
     })
     return { ...summary, changes }
   }

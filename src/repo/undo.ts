@@ -1,6 +1,7 @@
 import { cidOf } from '../atproto/cid.js'
 import { RepobaseError } from '../errors.js'
 import type { Write } from '../kv/types.js'
+import { byKey } from '../pages.js'
 import type { ChangeOptions, ChangeSet, ChangeSummary } from './change-set.js'
 import type { Change } from './change.js'
 import { cidOfEntry, fromKv, isLive, type RepoEntry } from './entry.js'
@@ -57,9 +58,7 @@ export async function undo(repo: RepoBase, options: ChangeOptions = {}): Promise
 }
 
 async function reverse(set: ChangeSet, target: LogEntry, page: Replaced[]): Promise<void> {
-  const stored = new Map(
-    (await set.kv.multiGet(page.map((row) => row.key))).map((entry) => [entry.key, entry]),
-  )
+  const stored = byKey(await set.kv.multiGet(page.map((row) => row.key)))
   const changes: Change[] = []
   const plain = new Map<string, Write | undefined>()
   for (const { key, before, cid } of page) {

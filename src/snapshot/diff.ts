@@ -24,11 +24,11 @@ function unsharedParts(a: CarSource, b: CarSource): [SortedEntries, SortedEntrie
   if (a.isChecked || b.isChecked) return undefined
   const [twinsOfA, twinsOfB] = findTwins(a.car, b.car)
   const walk = (source: CarSource, twins: Int32Array, skipped: number[]): CarContent | undefined => {
-    const content = checkTree(
-      source.car,
-      source.commit,
-      (block) => twins[block] < 0 || skipped.push(block) < 0,
-    )
+    const content = checkTree(source.car, source.commit, (block) => {
+      const isShared = twins[block] >= 0
+      if (isShared) skipped.push(block)
+      return !isShared
+    })
     const explained = twins.every((twin, block) => twin >= 0 || content.used[block])
     return explained && content.faults.length === 0 ? content : undefined
   }

@@ -1,7 +1,8 @@
 import { type Fields, isObject } from '../atproto/encode.js'
 import { at } from '../errors.js'
 import { checkKey } from '../kv/checks.js'
-import { checkSize, LIMITS, PAGE } from '../limits.js'
+import { checkSize, LIMITS } from '../limits.js'
+import { inPages } from '../pages.js'
 import { cidOfEntry, sameContent } from '../repo/entry.js'
 import { isTombstone, OWN_PREFIX, splitKey } from '../repo/keys.js'
 import type { ReservedEntry } from '../repo/source.js'
@@ -70,7 +71,7 @@ class JsonReader {
     return {
       ...unsignedSnapshot(name, this.#kind, did, [...this.#placed, ...this.#latest.values()], notes),
       async *reserved() {
-        for (let at = 0; at < reserved.length; at += PAGE.entries) yield reserved.slice(at, at + PAGE.entries)
+        yield* inPages(reserved)
       },
     }
   }

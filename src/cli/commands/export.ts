@@ -67,7 +67,7 @@ export const define: Define = (command, context) => {
     if (file !== '-') {
       out.one<ExportSummary>(
         { columns: data ? ['records', 'data', 'rev'] : ['records'] },
-        { ...summary },
+        summary,
         `Exported ${counted(records, 'record')} to ${file}${commit}`,
       )
     }

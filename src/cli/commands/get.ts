@@ -1,11 +1,11 @@
 import { type LiveEntry, requireLive } from '../../repo/entry.js'
 import { recordKey } from '../../repo/keys.js'
 import { checkSameDid } from '../../repo/source.js'
-import { recordJson, rowToJson } from '../../snapshot/rows.js'
+import { rowToJson } from '../../snapshot/rows.js'
 import { RECORD_FORMS, recordIn } from '../arguments.js'
 import type { Context } from '../context.js'
 import { explain, type SourceFlags, sourceOptions } from '../options.js'
-import { metaRow, recordsView } from '../output/records.js'
+import { metaRow, recordsView, shownJson } from '../output/records.js'
 import type { Define } from '../program.js'
 import { readRepo } from '../sources.js'
 
@@ -22,11 +22,7 @@ export const define: Define = (command, context) => {
     if (out.chosen && (out.format === 'tsv' || out.format === 'csv')) {
       return out.all(recordsView(undefined, flags.meta), [metaRow(entry)])
     }
-    const json = flags.meta
-      ? rowToJson(metaRow(entry))
-      : recordJson(entry.bytes, (reason) =>
-          out.note(`${entry.key} is shown as its raw bytes, because ${reason}`),
-        )
+    const json = flags.meta ? rowToJson(metaRow(entry)) : shownJson(out, entry)
     out.write(`${out.isForPerson ? out.screen.json(json) : json}\n`)
   })
 }

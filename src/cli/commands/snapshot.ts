@@ -1,8 +1,8 @@
 import { queryRecords } from '../../repo/query.js'
-import { recordJson, recordRow } from '../../snapshot/rows.js'
+import { recordRow } from '../../snapshot/rows.js'
 import { nestedJson } from '../../snapshot/writers.js'
 import { explain, type SourceFlags, sourceOptions } from '../options.js'
-import { recordsView } from '../output/records.js'
+import { recordsView, shownJson } from '../output/records.js'
 import type { Define } from '../program.js'
 import { readRepo } from '../sources.js'
 
@@ -18,9 +18,7 @@ export const define: Define = (command, context) => {
     await readRepo(context, flags, async (source) => {
       const pages = queryRecords(source)
       if (out.chosen && out.format !== 'json') return out.pages(recordsView(undefined), pages, recordRow)
-      const pieces = nestedJson(pages, ({ key, bytes }) =>
-        recordJson(bytes, (reason) => out.note(`${key} is shown as its raw bytes, because ${reason}`)),
-      )
+      const pieces = nestedJson(pages, (entry) => shownJson(out, entry))
       for await (const piece of pieces) out.write(piece)
     })
   })

@@ -1,5 +1,5 @@
 import { ByteWriter } from '../../atproto/byte-writer.js'
-import { PAGE } from '../../limits.js'
+import { inPages } from '../../pages.js'
 import { type Row, rowToJson } from '../../snapshot/rows.js'
 import { inert } from '../../wording.js'
 import type { Shell } from '../shell.js'
@@ -77,9 +77,7 @@ export class Output {
 
   all<R extends object>(view: View<R>, rows: readonly R[], most?: number): void {
     const listing = this.listing(view, most)
-    for (let at = 0; at < rows.length; at += PAGE.entries) {
-      if (!listing.add(rows.slice(at, at + PAGE.entries))) break
-    }
+    for (const page of inPages(rows)) if (!listing.add(page)) break
     listing.end()
   }
 

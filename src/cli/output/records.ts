@@ -3,8 +3,9 @@ import { isObject } from '../../atproto/encode.js'
 import { tidTime } from '../../atproto/tid.js'
 import type { LiveEntry } from '../../repo/entry.js'
 import type { RecordId } from '../../repo/keys.js'
-import { recordRow, type RecordRow } from '../../snapshot/rows.js'
+import { recordJson, recordRow, type RecordRow } from '../../snapshot/rows.js'
 import { isoTime, readInstant } from '../../time.js'
+import type { Output } from './output.js'
 import type { Cell, View } from './view.js'
 
 export type MetaRow = RecordRow & { version?: number | null; updatedAt?: string | null }
@@ -19,6 +20,11 @@ export function metaOf({
 
 export function metaRow(entry: LiveEntry): MetaRow {
   return Object.assign(recordRow(entry), metaOf(entry))
+}
+
+/** A record's JSON, or for an odd one its stand-in, with a note that says so. */
+export function shownJson(out: Output, { key, bytes }: LiveEntry): string {
+  return recordJson(bytes, (reason) => out.note(`${key} is shown as its raw bytes, because ${reason}`))
 }
 
 export function optionalTime(time: number | null): string | null {
