@@ -16,6 +16,8 @@ export const LIMITS = {
   blockBytes: 8 * MiB,
   /** The JSON text of one record, which is longer than its block. */
   recordJsonBytes: 32 * MiB,
+  /** A key, a DID document, a lexicon, a certificate or a configuration. */
+  smallFileBytes: MiB,
   nesting: 128,
   mstDepth: 64,
   mstWidth: 4096,
