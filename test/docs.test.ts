@@ -8,6 +8,7 @@ import { buildProgram } from '../src/cli/program.js'
 import { parseConfig } from '../src/server/index.js'
 import { hasPds, PASSWORD, startPds } from './support/pds.js'
 import { BIN, lacking, ROOT } from './support/programs.js'
+import { SCENES } from './support/scenes.js'
 import { sandbox } from './support/sandbox.js'
 
 const page = (name) => readFileSync(join(ROOT, name), 'utf8')
@@ -52,22 +53,17 @@ test("the README's commands print what it shows", () => desk().replay(page('READ
 
 const [, ...recipes] = page('docs/recipes.md').split(/^## /m)
 for (const recipe of recipes) {
-  const needsPds = recipe.includes('repobase pull')
-  test.skipIf(needsPds && lacking('the reference PDS', hasPds))(
-    `the recipe "${recipe.split('\n')[0]}" works`,
-    async () => {
-      const { box, replay } = desk()
-      if (!needsPds) return replay(recipe)
-      const network = await startPds()
-      onTestFinished(network.stop)
-      const account = await network.createAccount()
-      const likes = await box.json('list', 'app.bsky.feed.like', '--db', box.path('sample.car'))
-      await account.fill(
-        Object.fromEntries(likes.map(({ collection, rkey, record }) => [`${collection}/${rkey}`, record])),
-      )
-      await replay(recipe, { HANDLE: account.handle, PLC: network.plc, PDS: network.pds })
-    },
-  )
+  const [title] = recipe.split('\n')
+  const needsPds = title in SCENES
+  test.skipIf(needsPds && lacking('the reference PDS', hasPds))(`the recipe "${title}" works`, async () => {
+    const { box, replay } = desk()
+    if (!needsPds) return replay(recipe)
+    const network = await startPds()
+    onTestFinished(network.stop)
+    const account = await network.createAccount()
+    await SCENES[title]({ box, network, account })
+    await replay(recipe, { HANDLE: account.handle, PLC: network.plc, PDS: network.pds })
+  })
 }
 
 test.for([

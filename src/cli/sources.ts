@@ -64,7 +64,7 @@ export async function readSource<T>(
   )
 }
 
-function announce({ out }: Context, source: Source): void {
+export function announce({ out }: Context, source: Source): void {
   if (!isSnapshot(source)) return
   const { name, notes, faults, head } = source
   for (const note of notes) out.note(`${name}: ${note}`)

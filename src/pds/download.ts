@@ -24,23 +24,26 @@ export function latestCommit(network: Network, server: string, did: string): Pro
   })
 }
 
-/** The account's whole repo, checked block by block and against the key in its DID document. */
+/**
+ * The account's whole repo, checked block by block and against the key in its DID document.
+ * With `salvage`, damage that outlasts every attempt is gone around.
+ */
 export async function downloadRepo(
   network: Network,
   server: string,
   { did, document }: Account,
+  salvage = false,
 ): Promise<CarSource> {
   const name = new URL(server).host
-  const source = await network.retrying(async () => {
+  const source = await network.retrying(async (isLast) => {
     const { body } = await network.request(xrpcUrl(server, 'sync.getRepo', { did }))
     network.options.onProgress?.('Checking the download')
     try {
-      return new CarSource(`the repo on ${name}`, 'car', body, {})
+      return new CarSource(`the repo on ${name}`, 'car', body, { salvage: salvage && isLast })
     } catch (error) {
       // A download can end early without a sign, and a PDS does not hold the repo still for an export.
-      throw hasCode(error, 'damaged', 'invalid_input')
-        ? new LostAnswer(error.message.split('\n')[0], error)
-        : error
+      if (!hasCode(error, 'damaged', 'invalid_input')) throw error
+      throw new LostAnswer(isLast ? error.message : error.message.split('\n')[0], error)
     }
   })
   const problem =

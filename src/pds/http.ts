@@ -81,10 +81,10 @@ export class Network {
   }
 
   /** For what is safe to repeat. */
-  async retrying<T>(attempt: () => Promise<T>): Promise<T> {
+  async retrying<T>(attempt: (isLast: boolean) => Promise<T>): Promise<T> {
     for (let failures = 1; ; failures++) {
       try {
-        return await attempt()
+        return await attempt(failures === ATTEMPTS)
       } catch (error) {
         await this.backOff(error, failures)
       }

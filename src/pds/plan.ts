@@ -1,22 +1,21 @@
 import { blobsOf } from '../atproto/blobs.js'
-import { toJson } from '../atproto/decode.js'
-import type { Fields } from '../atproto/encode.js'
 import { compareKeys } from '../key-order.js'
 import { byKey } from '../pages.js'
 import type { Counts } from '../repo/change.js'
-import { cidOfEntry, isLive, type RepoEntry } from '../repo/entry.js'
-import { splitKey } from '../repo/keys.js'
+import { cidOfEntry, isLive, NONE, type RepoEntry } from '../repo/entry.js'
 import type { PendingEdit } from '../repo/query.js'
-import { recordProblems } from '../repo/record-checks.js'
 import type { Source } from '../repo/source.js'
 import { listBlobs } from '../snapshot/blobs.js'
-
-export const POINTS = { create: 3, update: 2, delete: 1 } as const
+import { type Group, POINTS } from './batches.js'
+import { type Move, orderMoves } from './order.js'
+import { refusalOfCircle, refusalOfWrite } from './refusals.js'
 
 /** What a push would do to the server as it is now. */
 export interface PushPlan extends Counts {
   /** In the order of sending. */
   writes: PendingEdit[]
+  /** The same writes. A batch may end between two groups, and never inside one. */
+  groups: Group[]
   /** Edits that the server already has, from a push that was cut short. */
   done: PendingEdit[]
   /** Keys that changed on the server too. */
@@ -30,76 +29,89 @@ export interface PushPlan extends Counts {
   unknownBlobs: string[]
 }
 
+interface PlannedWrite extends Move {
+  edit: PendingEdit
+}
+
+const UNMENDED =
+  'the server has lost this very content, and would take it for no change; push a changed version first'
+
 export async function planPush(edits: readonly PendingEdit[], server: Source): Promise<PushPlan> {
   const held = byKey(await server.get(edits.map(({ entry }) => entry.key).sort(compareKeys)))
+  const lost = new Map(server.head.gaps.flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
   const plan: PushPlan = {
     created: 0,
     updated: 0,
     deleted: 0,
     points: 0,
     writes: [],
+    groups: [],
     done: [],
     conflicts: [],
     refused: [],
     droppedBlobs: [],
     unknownBlobs: [],
   }
-  const wanted = new Set<string>()
-  const released = new Set<string>()
-  const ranks = new Map<PendingEdit, number>()
 
-  for (const edit of edits) {
-    const { action, entry, base, cid } = edit
-    const theirs = held.get(entry.key)
-    const upstream = cidOfEntry(theirs)
-    const reason = isLive(entry) && refusalOf(entry.key, entry.bytes)
-    if (upstream === cid) plan.done.push(edit)
-    else if (upstream !== base) plan.conflicts.push(entry.key)
-    else if (reason) plan.refused.push({ key: entry.key, reason })
+  const writes: PlannedWrite[] = []
+  for (const pending of edits) {
+    const { key } = pending.entry
+    const upstream = lost.get(key) ?? cidOfEntry(held.get(key))
+    // A record put where the server has lost one replaces it.
+    const mends = lost.has(key) && pending.base === NONE
+    const edit: PendingEdit = mends ? { ...pending, action: 'update' } : pending
+    const reason = lost.get(key) === edit.cid ? UNMENDED : undefined
+    if (upstream === edit.cid && !reason) plan.done.push(edit)
+    else if (upstream !== edit.base && !mends) plan.conflicts.push(key)
     else {
-      plan.writes.push(edit)
-      plan[`${action}d`]++
-      plan.points += POINTS[action]
-      const [before, after] = [blobCids(theirs), blobCids(entry)]
-      const lost = before.filter((blob) => !after.includes(blob))
-      for (const blob of after) wanted.add(blob)
-      for (const blob of lost) released.add(blob)
-      // A blob that moves must reach its new record before it leaves the old, or the server deletes it.
-      ranks.set(
-        edit,
-        action === 'delete'
-          ? 3
-          : lost.length === 0
-            ? 0
-            : after.some((blob) => !before.includes(blob))
-              ? 1
-              : 2,
-      )
+      const refusal = reason ?? refusalOfWrite(edit)
+      if (refusal) plan.refused.push({ key, reason: refusal })
+      else writes.push({ edit, ...moveOf(held.get(key), edit.entry) })
     }
   }
-  plan.writes.sort((a, b) => ranks.get(a)! - ranks.get(b)!)
 
-  if (wanted.size + released.size > 0) {
-    const written = new Set(plan.writes.map(({ entry }) => entry.key))
-    const users = new Map((await listBlobs(server)).map(({ cid, records }) => [cid, records]))
-    plan.droppedBlobs = [...released].filter(
-      (blob) => !wanted.has(blob) && users.get(blob)!.every((key) => written.has(key)),
-    )
-    plan.unknownBlobs = [...wanted].filter((blob) => !users.has(blob))
+  await arrange(plan, writes, server)
+  plan.writes = plan.groups.flat()
+  for (const { action } of plan.writes) {
+    plan[`${action}d`]++
+    plan.points += POINTS[action]
   }
   return plan
 }
 
-function blobCids(entry: RepoEntry | undefined): string[] {
-  return isLive(entry) ? blobsOf(entry.bytes).map(({ cid }) => cid) : []
+function moveOf(before: RepoEntry | undefined, after: RepoEntry): Move {
+  const [old, next] = [before, after].map((entry) =>
+    isLive(entry) ? [...new Set(blobsOf(entry.bytes).map(({ cid }) => cid))] : [],
+  )
+  return {
+    gains: next.filter((blob) => !old.includes(blob)),
+    loses: old.filter((blob) => !next.includes(blob)),
+  }
 }
 
-function refusalOf(key: string, bytes: Buffer): string | undefined {
-  const json = toJson(bytes)
-  if (typeof json !== 'string') return json.reason
-  const record = JSON.parse(json) as Fields
-  if (record.$type === undefined) return 'it has no $type, and the one that the PDS adds would change its CID'
-  if (blobsOf(bytes).some(({ legacy }) => legacy)) return 'it refers to a blob in the legacy form'
-  const reasons = recordProblems(splitKey(key)!, record, {}).reasons
-  return reasons.length > 0 ? reasons.join('; ') : undefined
+/** Orders the writes, and works out what they do to the server's blobs. */
+async function arrange(plan: PushPlan, writes: PlannedWrite[], server: Source): Promise<void> {
+  const movesBlobs = writes.some(({ gains, loses }) => gains.length + loses.length > 0)
+  const uses = movesBlobs ? await listBlobs(server) : []
+  const references = new Map(uses.map(({ cid, records }) => [cid, records.length]))
+  const release = ({ loses }: Move): void => {
+    for (const blob of loses) references.set(blob, references.get(blob)! - 1)
+  }
+
+  // Deletes go last, so that an interrupted rename leaves two records and never none.
+  const deletes = writes.filter(({ edit }) => edit.action === 'delete')
+  const others = writes.filter(({ edit }) => edit.action !== 'delete')
+  others.forEach(release)
+  for (const moves of orderMoves(others, (blob) => references.get(blob) !== 0)) {
+    const group = moves.map(({ edit }) => edit)
+    const reason = group.length > 1 ? refusalOfCircle(group) : undefined
+    if (reason) for (const { entry } of group) plan.refused.push({ key: entry.key, reason })
+    else plan.groups.push(group)
+  }
+  deletes.forEach(release)
+  for (const { edit } of deletes) plan.groups.push([edit])
+
+  const wanted = new Set(others.flatMap(({ gains }) => gains))
+  plan.droppedBlobs = [...references.keys()].filter((blob) => references.get(blob) === 0 && !wanted.has(blob))
+  plan.unknownBlobs = [...wanted].filter((blob) => !references.has(blob))
 }

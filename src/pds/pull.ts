@@ -11,6 +11,8 @@ import { Network, type NetworkOptions } from './http.js'
 export interface PullOptions extends Servers, NetworkOptions, Omit<ImportOptions, 'onProgress' | 'command'> {
   /** A handle or a DID; the repo's own DID unless given. */
   account?: string
+  /** Takes what can be proven from a repo that the server holds damaged. */
+  salvage?: boolean
 }
 
 export interface Fetched {
@@ -40,11 +42,11 @@ export async function fetchUpstream(repo: RepoBase, options: PullOptions): Promi
   const server = servers.pds ?? account.home
   if (!options.replace) {
     checkSameDid(repo.did, did, name, '; --replace resets the repo to it, and -n NAME keeps both')
-    if (head.synced && (await latestCommit(network, server, did)).rev === head.rev) {
+    if (head.synced && !options.salvage && (await latestCommit(network, server, did)).rev === head.rev) {
       return { did, rev: head.rev, servers, source: undefined }
     }
   }
-  const source = await downloadRepo(network, server, account)
+  const source = await downloadRepo(network, server, account, options.salvage)
   return { did, rev: source.head.rev, servers, source }
 }
 

@@ -1,14 +1,16 @@
 import { isObject } from '../atproto/encode.js'
+import { describeGap } from '../atproto/fault.js'
 import { RepobaseError } from '../errors.js'
 import type { Counts } from '../repo/change.js'
 import { type PendingEdit, pendingEdits } from '../repo/query.js'
 import type { RepoBase } from '../repo/repo-base.js'
 import { counted, firstFew, grouped } from '../wording.js'
 import { type Account, recallServers, resolveAccount, serverOrigin, type Servers } from './account.js'
-import { Batcher, type WriteBatch } from './batches.js'
+import { Batcher, bodyOf, type Group, type WriteBatch } from './batches.js'
 import { type CommitRef, commitRefIn, downloadRepo, latestCommit } from './download.js'
 import { LostAnswer, Network, type NetworkOptions, parseBody, Refusal } from './http.js'
 import { planPush, type PushPlan } from './plan.js'
+import { CIRCLE_ADVICE } from './refusals.js'
 import { checkPrivate, Session } from './session.js'
 import { settle } from './settle.js'
 
@@ -88,6 +90,19 @@ function checkPlan({ conflicts, refused }: PushPlan): void {
   }
 }
 
+/** The server will not take this group in any batch, so pushing again is of no use. */
+class RefusedWrite extends RepobaseError {
+  readonly advice: string
+
+  constructor(group: Group, { message }: Refusal) {
+    const keys = firstFew(group.map(({ entry }) => entry.key))
+    const isCircle = group.length > 1
+    super('network', `${keys}${isCircle ? ', which trade blobs, were' : ' was'} refused: ${message}`)
+    const remedy = isCircle ? `fix them, or ${CIRCLE_ADVICE}` : `fix ${keys}, or undo its edit`
+    this.advice = `the rest wait until you ${remedy}`
+  }
+}
+
 /** Sends batches, each on condition that the server is still at the commit that it was last seen at. */
 class Sender {
   readonly #repo: RepoBase
@@ -96,7 +111,9 @@ class Sender {
   readonly #server: string
   readonly #batcher = new Batcher()
   #commit: CommitRef = { cid: '', rev: '' }
-  #queue: PendingEdit[] = []
+  #queue: Group[] = []
+  /** How many writes the server still lacks. */
+  #left = 0
   #limits = new Headers()
 
   constructor(repo: RepoBase, network: Network, account: Account, server: string) {
@@ -108,54 +125,59 @@ class Sender {
 
   /** Compares edits with the server's verified repo, which also shows the blobs that they would drop. */
   async survey(edits: readonly PendingEdit[]): Promise<PushPlan> {
-    const source = await downloadRepo(this.#network, this.#server, this.#account)
+    const source = await downloadRepo(this.#network, this.#server, this.#account, true)
+    const [hidden] = source.head.gaps.filter((gap) => !('key' in gap))
+    if (hidden) {
+      const message = `${source.name} is damaged, and hides ${describeGap(hidden)}, so no write to it is safe`
+      throw new RepobaseError('damaged', message)
+    }
     this.#commit = { cid: source.commit.cid, rev: source.head.rev ?? '' }
     return planPush(edits, source)
   }
 
   async send(plan: PushPlan, session: Session | undefined): Promise<void> {
     const total = plan.writes.length
-    this.#queue = plan.writes
-    await this.#settleFound(plan)
+    await this.#adopt(plan)
     try {
       for (let failures = 0; session && this.#queue.length > 0;) {
-        const left = this.#queue.length
+        const left = this.#left
         this.#network.options.onProgress?.(`Pushing: ${grouped(total - left)} of ${grouped(total)}`)
         try {
           await this.#sendBatch(session)
         } catch (error) {
           if (!(error instanceof LostAnswer)) throw error
           await this.#findOut()
-          if (this.#queue.length === left) await this.#network.backOff(error, ++failures)
+          if (this.#left === left) await this.#network.backOff(error, ++failures)
         }
-        if (this.#queue.length < left) failures = 0
+        if (this.#left < left) failures = 0
       }
     } catch (error) {
       if (!(error instanceof RepobaseError)) throw error
-      const progress = `${grouped(total - this.#queue.length)} of ${counted(total, 'write')} went through, and another push sends the rest`
+      const rest = error instanceof RefusedWrite ? error.advice : 'another push sends the rest'
+      const progress = `${grouped(total - this.#left)} of ${counted(total, 'write')} went through; ${rest}`
       throw new RepobaseError(error.code, `${error.message.replace('\n', '; ')}\n${progress}`, {
         cause: error,
       })
     }
   }
 
-  async #settleFound({ done }: PushPlan): Promise<void> {
+  async #adopt({ done, groups, writes, conflicts, refused }: PushPlan): Promise<void> {
     if (done.length > 0) await settle(this.#repo, done, { did: this.#account.did, rev: this.#commit.rev })
-    const found = new Set(done)
-    this.#queue = this.#queue.filter((edit) => !found.has(edit))
+    this.#queue = [...groups]
+    this.#left = writes.length + conflicts.length + refused.length
   }
 
   /** After a lost answer or another writer's commit: learns what the server holds, before sending more. */
   async #findOut(): Promise<void> {
     if ((await latestCommit(this.#network, this.#server, this.#account.did)).cid === this.#commit.cid) return
-    const plan = await this.survey(this.#queue)
-    await this.#settleFound(plan)
+    const plan = await this.survey(this.#queue.flat())
+    await this.#adopt(plan)
     checkPlan(plan)
   }
 
   async #sendBatch(session: Session): Promise<void> {
     const { did } = this.#account
-    const batch = this.#batcher.next(did, this.#commit.cid, this.#queue)
+    const batch = this.#batcher.next(this.#queue)
     // A refused batch costs its points too.
     if (Number(this.#limits.get('ratelimit-remaining') ?? Infinity) < batch.points) {
       await this.#network.waitForReset(this.#limits)
@@ -163,7 +185,7 @@ class Sender {
     this.#limits = new Headers()
 
     const answer = await session
-      .call('repo.applyWrites', batch.body)
+      .call('repo.applyWrites', bodyOf(batch, did, this.#commit.cid))
       .catch((error: unknown) => this.#onRefusal(error, batch))
     if (!answer) return
     const { commit, results } = parseBody(answer.body)
@@ -177,7 +199,8 @@ class Sender {
       rev: next.rev,
       previous: altered ? undefined : this.#commit.rev,
     })
-    this.#queue.splice(0, batch.edits.length)
+    this.#queue.splice(0, batch.groups.length)
+    this.#left -= batch.edits.length
     this.#commit = next
     this.#limits = answer.headers
   }
@@ -192,9 +215,7 @@ class Sender {
       throw error
     }
     if (error.reason === 'InvalidSwap') throw new LostAnswer('the repo changed on the server during the push')
-    if (batch.edits.length === 1) {
-      throw new RepobaseError('network', `${batch.edits[0].entry.key} was refused: ${error.message}`)
-    }
+    if (batch.groups.length === 1) throw new RefusedWrite(batch.edits, error)
     if (error.status === 413) this.#batcher.tooLarge(batch)
     else this.#batcher.refused(batch)
   }

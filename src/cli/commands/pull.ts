@@ -6,6 +6,7 @@ import { runImport } from '../import-flow.js'
 import { type NetworkFlags, networkOf, networkOptions } from '../network.js'
 import { type ChangeFlags, changeOptions, explain, type SideFlags, sideOptions } from '../options.js'
 import type { Define } from '../program.js'
+import { announce } from '../sources.js'
 import { writeRepo } from '../stores.js'
 
 export const define: Define = (command, context) => {
@@ -15,14 +16,25 @@ export const define: Define = (command, context) => {
     ['pull alice.example.com', 'pull', 'pull --theirs'],
     'It needs no login, and local edits survive. Later pulls remember the account and the servers.',
   ).argument('[account]', "a handle or a DID; the repo's own unless given")
+  command.option('--salvage', 'take what can be proven from a repo that the server holds damaged')
   changeOptions(sideOptions(networkOptions(command))).action(
-    async (account: string | undefined, flags: NetworkFlags & SideFlags & ChangeFlags) => {
+    async (
+      account: string | undefined,
+      flags: NetworkFlags & SideFlags & ChangeFlags & { salvage?: boolean },
+    ) => {
       // No store is made until there is something to put in it.
       const { did, rev, servers, source } = await writeRepo(
         context,
         { access: 'load', dryRun: true },
-        (repo) => fetchUpstream(repo, { ...networkOf(context, flags), account, replace: flags.replace }),
+        (repo) =>
+          fetchUpstream(repo, {
+            ...networkOf(context, flags),
+            account,
+            replace: flags.replace,
+            salvage: flags.salvage,
+          }),
       )
+      if (source) announce(context, source)
       const counts = await writeRepo(context, { ...flags, access: 'load' }, async (repo) => {
         const counts = source
           ? await runImport(context, repo, source, flags, `pull ${did}`)
