@@ -7,6 +7,7 @@ import { openKv } from '../../dist/lib/index.js'
 import { service as KV, TOKEN_HEADER } from '../../dist/lib/kv/drivers/remote/wire.js'
 import { issueToken } from '../../dist/lib/server/index.js'
 import { initdb, startPostgres } from '../support/postgres.js'
+import * as inputs from './inputs.js'
 import {
   cli,
   compare,
@@ -23,7 +24,6 @@ import {
   time,
   verdict,
 } from './measure.js'
-import { generate, writeCar } from './repos.js'
 
 export async function library() {
   printHeading('The library on SQLite, one call after another', ...COMPARISON)
@@ -161,7 +161,7 @@ export async function service() {
 export async function postgres() {
   if (!initdb) return console.log('\nPostgreSQL is not installed, so its row is left out.')
   printHeading('Postgres, 200,000 records', ...COMPARISON)
-  const { path: car } = await writeCar(file('pg.car'), generate(200_000))
+  const car = await inputs.car(200_000)
   const server = await startPostgres({ durable: true })
   try {
     const url = await server.createDatabase()

@@ -22,7 +22,8 @@ export const env = {
   ATP_PASSWORD: 'benchmark',
 }
 
-export const cli = (...args) => [BIN, ...args]
+/** BENCH_BIN times another build, such as the last release. */
+export const cli = (...args) => [process.env.BENCH_BIN ?? BIN, ...args]
 export const peer = (name, ...args) => [join(ROOT, 'test/bench/peers', `${name}.js`), ...args]
 
 export const launcher = fork(join(ROOT, 'test/bench/launcher.cjs'), { execArgv: [] })
@@ -44,6 +45,23 @@ export async function time(args, { runs = 5, before = () => {} } = {}) {
     await before()
     results.push(await run(args))
   }
+  return summarize(results)
+}
+
+/** As `time` for two commands, which take turns so that both meet the same load on the machine. */
+export async function timeBoth(ours, theirs, { runs = 5, before = () => {}, after = () => {} } = {}) {
+  const results = [[], []]
+  while (results[0].length < runs) {
+    for (const [side, args] of [ours, theirs].entries()) {
+      await before()
+      results[side].push(await run(args))
+      after()
+    }
+  }
+  return results.map(summarize)
+}
+
+function summarize(results) {
   return {
     seconds: median(results.map((result) => result.seconds)),
     megabytes: Math.max(...results.map((result) => result.megabytes)),
@@ -90,4 +108,13 @@ export function compare(job, ours, rival, theirs, { faster, within }) {
     `${ratio.toFixed(faster ? 1 : 2)}x ${faster ? 'faster' : 'the time'}`,
     faster ? `${faster}x: ${verdict(ratio >= faster)}` : `at most ${within}x: ${verdict(ratio <= within)}`,
   )
+}
+
+/** A suite that prints one table. Each of its jobs adds rows, and can be run alone. */
+export function table(title, columns, jobs) {
+  return async (names = Object.keys(jobs)) => {
+    if (!names.every((name) => name in jobs)) throw new Error(`The jobs are ${Object.keys(jobs).join(', ')}.`)
+    printHeading(title, ...columns)
+    for (const name of names) await jobs[name]()
+  }
 }

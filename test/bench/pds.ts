@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { json } from 'node:stream/consumers'
 import { DID, rev } from '../support/cars.js'
 import { hostAccount, sendJson } from '../support/http.js'
+import * as inputs from './inputs.js'
 import {
   cli,
   compare,
@@ -15,11 +16,10 @@ import {
   time,
   verdict,
 } from './measure.js'
-import { generate, writeCar } from './repos.js'
 
 /** Against a stand-in that only counts, since the reference PDS would take the larger part of every time. */
 export async function pds() {
-  const { path } = await writeCar(file('pds.car'), generate(200_000))
+  const path = await inputs.car(200_000)
   const car = readFileSync(path)
   const batches = []
   const server = await hostAccount(DID, async (method, request, response) => {

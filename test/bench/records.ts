@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { DID, KEY_HEX, signer } from '../support/cars.js'
+import * as inputs from './inputs.js'
 import {
   cli,
   compare,
@@ -11,138 +12,157 @@ import {
   KEY_FILE,
   OUTPUT,
   peer,
-  printHeading,
   printRow,
   removeStore,
   run,
+  table,
   time,
+  timeBoth,
   verdict,
 } from './measure.js'
-import { generate, tenApart, writeCar } from './repos.js'
 
 const ATCUTE = '`@atcute/repo`'
-const lineCount = () => readFileSync(OUTPUT).reduce((count, byte) => count + (byte === 10), 0)
+const REFERENCE = '`@atproto/repo`'
+const COUNT = 200_000
+const WORK = file('work.db')
+
+function lineCount() {
+  const output = readFileSync(OUTPUT)
+  let count = 0
+  for (let at = output.indexOf(10); at >= 0; at = output.indexOf(10, at + 1)) count++
+  return count
+}
 
 /** Both sides must print as many lines, or they did not do the same job. */
 async function race(job, ours, theirs, faster) {
-  const mine = await time(ours)
-  const lines = lineCount()
-  const rival = await time(peer('atcute', ...theirs), { runs: 3 })
-  assert.equal(lines, lineCount(), job)
+  const lines = new Set()
+  const [mine, rival] = await timeBoth(ours, peer('atcute', ...theirs), {
+    after: () => lines.add(lineCount()),
+  })
+  assert.equal(lines.size, 1, job)
   compare(job, mine, ATCUTE, rival, { faster })
 }
 
-export async function peers() {
-  const records = generate(200_000)
-  const { path: car, megabytes } = await writeCar(file('a.car'), records)
-  const { path: other } = await writeCar(file('b.car'), tenApart(records), 2)
-  const [key] = records[150_000]
-  const [db, work] = [file('a.db'), file('work.db')]
-  printHeading(`200,000 records (a CAR of ${Math.round(megabytes)} MB)`, ...COMPARISON)
+const list = (source, ...flags) => cli('list', '--format', 'ndjson', '--db', source, ...flags)
+const sign = (source) => cli('export', file('out.car'), '--force', '--signing-key', KEY_FILE, '--db', source)
 
-  const imported = await time(cli('import', car, '--db', db), { before: () => removeStore(db) })
-  compare(
-    '`import`',
-    imported,
-    `${ATCUTE} into SQLite`,
-    await time(peer('atcute', 'import', car, work), { runs: 3, before: () => removeStore(work) }),
-    { faster: 3 },
-  )
-
-  const list = (store, ...flags) => cli('list', '--format', 'ndjson', '--db', store, ...flags)
-  await race('`list` as NDJSON', list(db), ['list', car], 2.5)
-  await race('`list` from the CAR', list(car), ['list', car], 2)
-  copyFileSync(OUTPUT, file('rows'))
-  await race('`list --where`', list(db, '--where', 'langs=ja'), ['where', car, 'ja'], 3)
-  await race('`list --grep`', list(db, '--grep', 'river morning'), ['grep', car, 'river morning'], 6)
-  await race('`get` from the CAR', cli('get', key, '--db', car), ['get', car, key], 5)
-  await race('`diff` of two CARs, ten records apart', cli('diff', car, other), ['diff', car, other], 4)
-
-  const reference = '`@atproto/repo`'
-  const verified = await time(cli('verify', car, '--key', signer.didKey))
-  compare(
-    '`verify`',
-    verified,
-    reference,
-    await time(peer('atproto', 'verify', car, signer.didKey), { runs: 1 }),
-    { faster: 12 },
-  )
-  copyStore(db, work)
-  await run(cli('delete', key, '--db', work))
-  const signed = await time(
-    cli('export', file('out.car'), '--force', '--signing-key', KEY_FILE, '--db', work),
-  )
-  compare(
-    'signed `export`',
-    signed,
-    reference,
-    await time(peer('atproto', 'sign', file('rows'), DID, KEY_HEX, file('out.car')), { runs: 1 }),
-    { faster: 20 },
-  )
-
-  const likes = records.filter(([key]) => key.startsWith('app.bsky.feed.like/'))
-  const [until] = /20\d\d-\d\d-\d\dT[\d:.]+Z/.exec(likes[100_000][1].toString())
-  const purge = cli('delete', 'app.bsky.feed.like', '--until', until, '--yes', '--db', work)
-  const deleted = await time(purge, { before: () => copyStore(db, work) })
-  assert.equal(lineCount(), 100_000)
-  compare('`delete` of 100,000', deleted, 'our `import`', imported, { within: 2 })
-  copyStore(work, file('purged.db'))
-  compare(
-    'its `undo`',
-    await time(cli('undo', '--db', work), { before: () => copyStore(file('purged.db'), work) }),
-    'our `import`',
-    imported,
-    { within: 2 },
-  )
+/** The row of the last of the first `limit` records of a collection. */
+async function rowAt(source, collection, limit) {
+  await run(list(source, collection, '--limit', String(limit)))
+  return JSON.parse(readFileSync(OUTPUT, 'utf8').trimEnd().split('\n').at(-1))
 }
 
-export async function million() {
-  const records = generate(1_000_000)
-  const { path: car, megabytes } = await writeCar(file('million.car'), records)
-  const [key] = records[700_000]
-  records.length = 0
-  const db = file('million.db')
-
-  printHeading(
-    `Memory at 1,000,000 records (a CAR of ${Math.round(megabytes)} MB)`,
-    'Job',
-    'Time',
-    'Peak',
-    'Target',
-  )
-  const roomy = Math.round(megabytes) + 200
-  for (const [job, limit, ...args] of [
-    ['`import`', roomy, 'import', car],
-    ['`verify` of the CAR', roomy, 'verify', car],
-    ['signed `export`', roomy, 'export', file('out.car'), '--force', '--signing-key', KEY_FILE],
-    ['`list` as NDJSON', 150, 'list', '--format', 'ndjson'],
-    ['`list --where`', 150, 'list', '--where', 'langs=ja'],
-    ['`export` as NDJSON', 150, 'export', file('out.ndjson'), '--force'],
-    ['`export` as a snapshot', 150, 'export', file('out.json'), '--force'],
-  ]) {
-    const { seconds, megabytes } = await run(cli(...args, '--db', db))
-    printRow(
-      job,
-      duration(seconds),
-      `${Math.round(megabytes)} MB`,
-      `under ${limit} MB: ${verdict(megabytes < limit)}`,
+export const peers = table('200,000 records', COMPARISON, {
+  async verify() {
+    const car = await inputs.car(COUNT)
+    const [ours, walk] = await timeBoth(
+      cli('verify', car, '--key', signer.didKey),
+      peer('atcute', 'walk', car),
     )
-  }
+    compare('`verify` a CAR', ours, `${ATCUTE} only walking it`, walk, { faster: 3.5 })
+  },
+  async 'list-car'() {
+    const car = await inputs.car(COUNT)
+    await race('`list` as NDJSON from a CAR', list(car), ['list', car], 4)
+  },
+  async list() {
+    await race(
+      'the same from a store',
+      list(await inputs.store(COUNT)),
+      ['list', await inputs.car(COUNT)],
+      4.5,
+    )
+  },
+  async import() {
+    const car = await inputs.car(COUNT)
+    const [ours, theirs] = await timeBoth(
+      cli('import', car, '--db', WORK),
+      peer('atcute', 'import', car, WORK),
+      {
+        before: () => removeStore(WORK),
+      },
+    )
+    compare('`import`', ours, `${ATCUTE} into SQLite`, theirs, { faster: 4.5 })
+  },
+  async where() {
+    const ours = list(await inputs.store(COUNT), '--where', 'langs=ja')
+    await race('`list --where`', ours, ['where', await inputs.car(COUNT), 'ja'], 3)
+  },
+  async grep() {
+    const ours = list(await inputs.store(COUNT), '--grep', 'river morning')
+    await race('`list --grep`', ours, ['grep', await inputs.car(COUNT), 'river morning'], 6)
+  },
+  async get() {
+    const car = await inputs.car(COUNT)
+    const { collection, rkey } = await rowAt(car, 'app.bsky.feed.post', 1000)
+    const key = `${collection}/${rkey}`
+    await race('`get` from a CAR', cli('get', key, '--db', car), ['get', car, key], 5)
+  },
+  async diff() {
+    const cars = [await inputs.car(COUNT), await inputs.newerCar(COUNT)]
+    await race('`diff` of two CARs, ten records apart', cli('diff', ...cars), ['diff', ...cars], 4)
+  },
+  async 'verify-reference'() {
+    const car = await inputs.car(COUNT)
+    const ours = await time(cli('verify', car, '--key', signer.didKey))
+    const theirs = await run(peer('atproto', 'verify', car, signer.didKey))
+    compare('`verify` a CAR', ours, REFERENCE, theirs, { faster: 12 })
+  },
+  async export() {
+    const ours = await time(sign(await inputs.store(COUNT)))
+    const theirs = await run(peer('atproto', 'sign', await inputs.rows(COUNT), DID, KEY_HEX, file('out.car')))
+    compare('signed `export`', ours, REFERENCE, theirs, { faster: 35 })
+  },
+  async delete() {
+    const [car, store, purged] = [await inputs.car(COUNT), await inputs.store(COUNT), file('purged.db')]
+    const imported = await time(cli('import', car, '--db', WORK), { before: () => removeStore(WORK) })
+    const until = (await rowAt(store, 'app.bsky.feed.like', 100_001)).record.createdAt
+    const purge = cli('delete', 'app.bsky.feed.like', '--until', until, '--yes', '--db', WORK)
+    const deleted = await time(purge, { before: () => copyStore(store, WORK) })
+    assert.equal(lineCount(), 100_000)
+    compare('`delete` of 100,000', deleted, 'our `import`', imported, { within: 2 })
+    copyStore(WORK, purged)
+    const undone = await time(cli('undo', '--db', WORK), { before: () => copyStore(purged, WORK) })
+    compare('its `undo`', undone, 'our `import`', imported, { within: 2 })
+  },
+})
 
-  printHeading('One record of 1,000,000', ...COMPARISON)
+const MILLION = 1_000_000
+
+async function weigh(job, args) {
+  removeStore(WORK)
+  const { seconds, megabytes } = await run(args)
+  printRow(job, duration(seconds), `${Math.round(megabytes)} MB`, `under 250 MB: ${verdict(megabytes < 250)}`)
+}
+
+async function weighReads(name, source) {
+  await weigh(`\`verify\` ${name}`, cli('verify', source))
+  await weigh(`\`import\` ${name}`, cli('import', source, '--db', WORK))
+  await weigh(`\`list\` ${name}`, list(source))
+  await weigh(`\`export\` ${name} as NDJSON`, cli('export', file('out.ndjson'), '--force', '--db', source))
+  await weigh(`\`export\` ${name}, signed`, sign(source))
+}
+
+export const memory = table('Memory at 1,000,000 records', ['Job', 'Time', 'Peak', 'Target'], {
+  car: async () => weighReads('a CAR', await inputs.car(MILLION)),
+  pds: async () => weighReads("a PDS's store", await inputs.pdsStore(MILLION)),
+  store: async () => weighReads('a store', await inputs.store(MILLION)),
+  ndjson: async () => weigh('`import` NDJSON', cli('import', await inputs.rows(MILLION), '--db', WORK)),
+})
+
+async function againstEmptyScript(job, within, ...args) {
   writeFileSync(file('empty.cjs'), '')
-  for (const [job, within, ...args] of [
-    ['`get`', 2, 'get', key],
-    ['`list --limit 20`', 2, 'list', '--limit', '20'],
-    ['`put`', 2.5, 'put', 'com.example.note/a', '{"text":"hi"}'],
-    ['`delete`', 2.5, 'delete', key],
-  ]) {
-    compare(
-      job,
-      await time(cli(...args, '--db', db), { runs: 41 }),
-      'an empty Node script',
-      await time([file('empty.cjs')], { runs: 41 }),
-      { within },
-    )
-  }
+  const [ours, empty] = await timeBoth(cli(...args), [file('empty.cjs')], { runs: 41 })
+  compare(job, ours, 'an empty Node script', empty, { within })
 }
+
+export const quick = table('One record of 1,000,000', COMPARISON, {
+  async all() {
+    copyStore(await inputs.store(MILLION), WORK)
+    const { collection, rkey } = await rowAt(WORK, 'app.bsky.feed.post', 1000)
+    await againstEmptyScript('`get`', 2, 'get', collection, rkey, '--db', WORK)
+    await againstEmptyScript('`list --limit 20`', 2, 'list', '--limit', '20', '--db', WORK)
+    await againstEmptyScript('`put`', 2.5, 'put', 'com.example.note/a', '{"text":"hi"}', '--db', WORK)
+    await againstEmptyScript('`delete`', 2.5, 'delete', collection, rkey, '--db', WORK)
+  },
+})

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { cidOf } from '../../src/atproto/cid.js'
 import { encodeRecord } from '../../src/atproto/encode.js'
+import { layerOf } from '../../src/atproto/mst-node.js'
 import { formatTid } from '../../src/atproto/tid.js'
 import { carOf } from '../support/cars.js'
 import { seeded } from '../support/random.js'
@@ -9,6 +10,7 @@ const WORDS =
   'the a river morning rain garden train library bread window signal paper 雨 電車 図書館 café 🌱 🚲'.split(
     ' ',
   )
+const FOREIGN_WORDS = ['雨', '電車', '図書館', 'です。', 'река ', 'نهر ', '🌱', '「朝」', '\n']
 const START = Date.UTC(2023, 0, 1)
 const SPAN = 2 * 365 * 864e5
 
@@ -43,6 +45,18 @@ const SHAPES = {
     bluesky(random, tid, createdAt)[2],
   ],
   'random rkeys': (random, _, createdAt) => bluesky(random, random.text(8 + random.below(40)), createdAt),
+  'not ASCII': (random, tid, createdAt) => [
+    'app.bsky.feed.post',
+    tid,
+    { text: Array.from({ length: 40 }, () => random.pick(FOREIGN_WORDS)).join(''), langs: ['ja'], createdAt },
+  ],
+  // Four keys in five avoid layer 4 and up, and so lie in one subtree, whose top node is very wide.
+  lopsided: (random, tid, createdAt) => {
+    const [collection, , fields] = bluesky(random, tid, createdAt)
+    let rkey = tid
+    while (collection < 'app.bsky.graph' && layerOf(`${collection}/${rkey}`) > 3) rkey = tid + random.text(2)
+    return [collection, rkey, fields]
+  },
   '100 KB records': (random, tid, createdAt) => [
     'app.bsky.feed.like',
     tid,

@@ -26,6 +26,11 @@ const contains = (value, text) =>
       Object.values(value).some((inner) => contains(inner, text))
 
 const jobs = {
+  walk() {
+    let count = 0
+    for (const entry of walk(path)) if (entry) count++
+    console.log(count)
+  },
   list: () => print(() => true),
   where: () => print((entry) => entry.record.langs?.includes(args[0])),
   grep: () => print((entry) => contains(entry.record, args[0])),

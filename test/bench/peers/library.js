@@ -10,7 +10,15 @@ async function ours() {
 async function keyv() {
   const { default: Keyv } = await import('keyv')
   const { default: Store } = await import('@keyv/sqlite')
-  const store = new Store(`sqlite://${path}`)
+  const { default: Database } = await import('better-sqlite3')
+  // The better-sqlite3 that keyv brings crashes on Node 20, so it is given ours.
+  const db = new Database(path)
+  const query = async (sql, ...parameters) => {
+    const statement = db.prepare(sql)
+    return statement.reader ? statement.all(parameters) : (statement.run(parameters), [])
+  }
+  const driver = { name: 'custom', connect: async () => ({ query, close: async () => db.close() }) }
+  const store = new Store({ uri: `sqlite://${path}`, driver })
   await store.query('PRAGMA journal_mode = WAL')
   await store.query('PRAGMA synchronous = FULL')
   const cache = new Keyv({ store })
