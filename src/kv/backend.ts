@@ -1,6 +1,7 @@
 import { hasCode, RepobaseError } from '../errors.js'
 import { PAGE } from '../limits.js'
 import type { Driver, EvictionListener } from './driver.js'
+import { enclosing, Lanes, outside, type Scope, within } from './nesting.js'
 import { ReadTransaction, WriteTransaction } from './transaction.js'
 
 export interface BackendOptions {
@@ -22,7 +23,7 @@ export class Backend {
   readonly #driver: Driver
   readonly #options: BackendOptions
   readonly #sweeper: NodeJS.Timeout | undefined
-  readonly #batches = new Map<string, Batch>()
+  readonly #batches = new Lanes(() => new Map<string, Batch>())
   readonly #running = new Set<Promise<unknown>>()
   #closed: Promise<void> | undefined
 
@@ -50,14 +51,29 @@ export class Backend {
   }
 
   async read<T>(namespace: string, work: (transaction: ReadTransaction) => Promise<T>): Promise<T> {
+    const { driver } = this
+    const outer = enclosing()
     return this.#track(
-      this.driver.read(namespace, (view) => lend(view, (borrow) => work(new ReadTransaction(borrow)))),
+      driver.read(namespace, (view) =>
+        within(outer, { kind: 'read', driver, namespace }, () =>
+          lend(view, (borrow) => work(new ReadTransaction(borrow))),
+        ),
+      ),
     )
   }
 
-  async write<T>(namespace: string, work: Work<T>): Promise<T> {
-    // Single writes that come after this transaction must not join a batch that runs before it.
-    this.#batches.delete(namespace)
+  write<T>(namespace: string, work: Work<T>): Promise<T> {
+    return this.#outsideWriters(namespace, () => {
+      const outer = enclosing()
+      // Single writes that come after this transaction must not join a batch that runs before it.
+      this.#batches.current.delete(namespace)
+      return this.#commit(namespace, (transaction) =>
+        within(outer, { kind: 'write', driver: this.#driver, namespace }, () => work(transaction)),
+      )
+    })
+  }
+
+  async #commit<T>(namespace: string, work: Work<T>): Promise<T> {
     return this.#track(
       this.writableDriver.write(namespace, (writer) =>
         lend(writer, (borrow) => work(new WriteTransaction(borrow))),
@@ -65,9 +81,23 @@ export class Backend {
     )
   }
 
+  /** A sweep names no namespace. Return the result as it is: an `async` caller would count as awaiting it. */
+  #outsideWriters<T>(namespace: string | undefined, work: () => Promise<T>): Promise<T> {
+    const { store, locksByNamespace } = this.#driver
+    const holdsLock = (scope: Scope): boolean =>
+      scope.kind === 'write' &&
+      scope.driver.store === store &&
+      (!locksByNamespace || scope.namespace === namespace)
+    return outside(holdsLock, 'another write', work)
+  }
+
   /** Runs one put or delete in a commit shared with those waiting beside it. It may fail alone. */
-  async writeInBatch<T>(namespace: string, work: Work<T>): Promise<T> {
-    const batch = this.#batches.get(namespace) ?? this.#openBatch(namespace)
+  writeInBatch<T>(namespace: string, work: Work<T>): Promise<T> {
+    return this.#outsideWriters(namespace, () => this.#joinBatch(namespace, work))
+  }
+
+  async #joinBatch<T>(namespace: string, work: Work<T>): Promise<T> {
+    const batch = this.#batches.current.get(namespace) ?? this.#openBatch(namespace)
     let outcome!: Promise<T>
     batch.steps.push(async (transaction) => {
       outcome = work(transaction)
@@ -80,22 +110,27 @@ export class Backend {
   }
 
   #openBatch(namespace: string): Batch {
+    const batches = this.#batches.current
     const steps: Work<void>[] = []
     const seal = (): void => {
-      if (this.#batches.get(namespace)?.steps === steps) this.#batches.delete(namespace)
+      if (batches.get(namespace)?.steps === steps) batches.delete(namespace)
     }
-    const committed = this.write(namespace, async (transaction) => {
+    const committed = this.#commit(namespace, async (transaction) => {
       // Requests that arrived during the last commit are read in this turn of the event loop.
       await new Promise(setImmediate)
       seal()
       for (const step of steps) await step(transaction)
     }).finally(seal)
     const batch = { steps, committed }
-    this.#batches.set(namespace, batch)
+    batches.set(namespace, batch)
     return batch
   }
 
-  async sweep(limit = Infinity): Promise<number> {
+  sweep(limit = Infinity): Promise<number> {
+    return this.#outsideWriters(undefined, () => this.#sweep(limit))
+  }
+
+  async #sweep(limit: number): Promise<number> {
     let removed = 0
     do {
       const size = Math.min(limit - removed, PAGE.entries)
@@ -108,10 +143,21 @@ export class Backend {
     return removed
   }
 
+  shrink(): Promise<void> {
+    const usesStore = (scope: Scope): boolean => scope.driver.store === this.#driver.store
+    return outside(usesStore, 'shrinking', async () => {
+      await this.sweep()
+      await this.writableDriver.shrink?.()
+    })
+  }
+
   /** Lets the transactions under way finish. */
   close(): Promise<void> {
-    clearInterval(this.#sweeper)
-    return (this.#closed ??= Promise.allSettled(this.#running).then(() => this.#driver.close()))
+    const usesDriver = (scope: Scope): boolean => scope.driver === this.#driver
+    return outside(usesDriver, 'closing', () => {
+      clearInterval(this.#sweeper)
+      return (this.#closed ??= Promise.allSettled(this.#running).then(() => this.#driver.close()))
+    })
   }
 
   #track<T>(running: Promise<T>): Promise<T> {

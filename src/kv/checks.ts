@@ -30,6 +30,15 @@ export function checkKey(key: string): string {
   return key || refuse('a key cannot be empty')
 }
 
+export function isKey(key: string): boolean {
+  return key !== '' && key.isWellFormed() && !key.includes('\0') && Buffer.byteLength(key) <= LIMITS.keyBytes
+}
+
+/** `bytes` counts the keys, values, content types and metadata of the entries asked for. */
+export function checkAnswerSize(bytes: number, maxBytes: number): void {
+  checkSize('the answer for these keys', bytes, maxBytes)
+}
+
 /** Distinct and in order. */
 export function checkKeys(keys: readonly string[]): string[] {
   return [...new Set(keys.map(checkKey))].sort(compareKeys)

@@ -17,8 +17,8 @@ export interface PageRequest extends Selection {
 
 /** The live entries of one namespace. Arguments arrive checked. */
 export interface View {
-  /** `keys` are distinct and in order, and so is the result. */
-  get(keys: readonly string[]): Promise<Entry[]>
+  /** `keys` are distinct and in order, and so is the result. One past `maxBytes` is refused unread. */
+  get(keys: readonly string[], maxBytes?: number): Promise<Entry[]>
   /** May stop short of the limit when values are large, but is empty only when nothing is left. */
   page(request: PageRequest): Promise<Entry[]>
   measure(selection: Selection): Promise<Size>
@@ -42,6 +42,10 @@ export interface Writer extends Frozen {
 export interface Driver {
   /** Milliseconds between sweeps, unless the caller chooses. */
   readonly sweepInterval: number
+  /** Equal for drivers that have the same store open. */
+  readonly store: unknown
+  /** Whether a writer holds up only its own namespace, and no sweep. */
+  readonly locksByNamespace?: boolean
   view(namespace: string): View
   read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T>
   /** All or nothing, and durable when it resolves. */

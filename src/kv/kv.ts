@@ -34,7 +34,7 @@ export class Kv extends KvReader implements KvStore {
 
   /**
    * Commits everything that `work` writes, or nothing if it throws. Other writes wait for it, so
-   * `work` must write through its transaction: awaiting this object's `put` there never returns.
+   * `work` must write through its transaction: awaiting this object's `put` there is an error.
    */
   write<T>(work: (transaction: WriteTransaction) => Promise<T>): Promise<T> {
     return this.#backend.write(this.#scoped, work)
@@ -67,9 +67,8 @@ export class Kv extends KvReader implements KvStore {
   }
 
   /** Sweeps, then rewrites the store without its free space and the old content in it. */
-  async shrink(): Promise<void> {
-    await this.sweep()
-    await this.#backend.writableDriver.shrink?.()
+  shrink(): Promise<void> {
+    return this.#backend.shrink()
   }
 
   close(): Promise<void> {

@@ -17,8 +17,9 @@ export class KvReader<V extends View = View> {
     return (await this.view().get([checkKey(key)])).at(0)
   }
 
-  async multiGet(keys: readonly string[]): Promise<Entry[]> {
-    return this.view().get(checkKeys(keys))
+  /** Entries that together exceed `maxBytes` are refused before they are read. */
+  async multiGet(keys: readonly string[], { maxBytes }: { maxBytes?: number } = {}): Promise<Entry[]> {
+    return this.view().get(checkKeys(keys), maxBytes)
   }
 
   async *scan(options: ScanOptions = {}): AsyncGenerator<Entry> {

@@ -103,9 +103,9 @@ test('the sweeper runs on its timer', async () => {
 test('shrinking says so when a reader keeps old content alive', async () => {
   const path = await storeIn(tempFolder())
   const kv = await openKv(path)
-  await kv.read(async () => {
-    await kv.delete('k')
-    await expect(kv.shrink()).rejects.toThrow(/old content is still in the file/)
-  })
+  const reader = new Database(path).exec('BEGIN; SELECT * FROM entries')
+  await kv.delete('k')
+  await expect(kv.shrink()).rejects.toThrow(/another program is reading/)
+  reader.close()
   await kv.close()
 })

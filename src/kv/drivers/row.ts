@@ -16,6 +16,7 @@ export function decodeMetadata(text: string): Metadata {
 }
 
 export const COLUMNS = 'key, value, content_type, metadata, expires_at, version, created_at, updated_at'
+export const ROW_BYTES = 'octet_length(key) + length(value) + length(content_type) + octet_length(metadata)'
 export type Row = [string, Buffer, string, string, number | null, number, number, number]
 
 export function entryOf([

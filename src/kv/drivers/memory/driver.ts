@@ -12,6 +12,7 @@ const NOTHING = new Shelf()
 
 export class MemoryDriver implements Driver {
   readonly sweepInterval = 30 * SECOND
+  readonly store = Symbol()
   readonly #options: OpenOptions
   readonly #clock: Clock
   readonly #shelves = new Map<string, Shelf>()

@@ -1,5 +1,6 @@
 import { compareKeys } from '../../../key-order.js'
 import { PAGE } from '../../../limits.js'
+import { checkAnswerSize } from '../../checks.js'
 import type { Frozen, Selection } from '../../driver.js'
 import type { Entry } from '../../types.js'
 import { type Entries, isLive } from './shelf.js'
@@ -7,6 +8,14 @@ import { type Entries, isLive } from './shelf.js'
 export interface Contents {
   readonly entries: Entries
   find(key: string): Entry | undefined
+}
+
+function weigh(entries: Entry[]): number {
+  let bytes = 0
+  for (const { key, value, contentType, metadata } of entries) {
+    bytes += value.length + Buffer.byteLength(key + contentType + JSON.stringify(metadata))
+  }
+  return bytes
 }
 
 /** Values are copied, so that no caller can change what is stored. */
@@ -25,11 +34,11 @@ export function viewOf(contents: Contents, now: number): Frozen {
 
   return {
     now,
-    get: async (keys) =>
-      keys
-        .map((key) => contents.find(key))
-        .filter((entry) => isLive(entry, now))
-        .map(copy),
+    get: async (keys, maxBytes) => {
+      const found = keys.map((key) => contents.find(key)).filter((entry) => isLive(entry, now))
+      if (maxBytes !== undefined) checkAnswerSize(weigh(found), maxBytes)
+      return found.map(copy)
+    },
     page: async (request) => {
       const page: Entry[] = []
       let bytes = 0

@@ -1,15 +1,17 @@
 import { type Clock, MINUTE } from '../../../time.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
+import { Lanes } from '../../nesting.js'
 import type { OpenOptions } from '../../open.js'
 import { migrate } from './migrations.js'
 import { Pool, type Query } from './pool.js'
+import { shrink } from './shrink.js'
 import { NOW, Table } from './table.js'
 
 export async function openPostgres(url: string, options: OpenOptions): Promise<Driver> {
-  const pool = new Pool(url, options.maxConnections)
+  const pool = await Pool.connect(url, options.maxConnections)
   try {
     await migrate(pool, options.create ?? false)
-    return new PostgresDriver(pool, options.clock)
+    return new PostgresDriver(url, pool, options.clock)
   } catch (error) {
     await pool.close()
     throw error
@@ -18,12 +20,15 @@ export async function openPostgres(url: string, options: OpenOptions): Promise<D
 
 class PostgresDriver implements Driver {
   readonly sweepInterval = 5 * MINUTE
+  readonly store: string
+  readonly locksByNamespace = true
   readonly #pool: Pool
   readonly #clock: Clock | undefined
   /** Writers of a namespace wait here, where they hold no connection. */
-  readonly #turns = new Map<string, Turns>()
+  readonly #turns = new Lanes(() => new Map<string, Turns>())
 
-  constructor(pool: Pool, clock: Clock | undefined) {
+  constructor(url: string, pool: Pool, clock: Clock | undefined) {
+    this.store = url
     this.#pool = pool
     this.#clock = clock
   }
@@ -42,8 +47,8 @@ class PostgresDriver implements Driver {
   }
 
   write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
-    const turns = this.#turns.get(namespace) ?? new Turns()
-    this.#turns.set(namespace, turns)
+    const turns = this.#turns.current.get(namespace) ?? new Turns()
+    this.#turns.current.set(namespace, turns)
     return turns.take(() =>
       this.#pool.transact('ISOLATION LEVEL READ COMMITTED', async (query) => {
         // The counter's row is the namespace's lock, so versions rise in the order of commits.
@@ -87,8 +92,8 @@ class PostgresDriver implements Driver {
     return (await this.#pool.query<[string]>(sql, limit, this.#clock?.())).flat()
   }
 
-  async shrink(): Promise<void> {
-    await this.#pool.query('VACUUM FULL kv_items')
+  shrink(): Promise<void> {
+    return shrink(this.#pool)
   }
 
   close(): Promise<void> {

@@ -1,6 +1,8 @@
 import pg from 'pg'
 import { messageOf, RepobaseError } from '../../../errors.js'
 import { SECOND } from '../../../time.js'
+import { Lanes } from '../../nesting.js'
+import { sslAttempts } from './ssl.js'
 
 /** Runs one statement. Rows come as arrays, with `bigint` columns as numbers. */
 export type Query = <Row = unknown[]>(sql: string, ...values: unknown[]) => Promise<Row[]>
@@ -9,9 +11,9 @@ export type Query = <Row = unknown[]>(sql: string, ...values: unknown[]) => Prom
 export class Pool {
   /** Host and database, for messages. */
   readonly name: string
-  readonly #pool: pg.Pool
+  readonly #pools: Lanes<pg.Pool>
 
-  constructor(url: string, max = 10) {
+  private constructor(url: string, max = 10) {
     // An "@" past the host means a password with an unescaped "/", "?" or "#", which would be shown as the address.
     const [, host] = /^[^/]*\/\/(?:[^/?#]*@)?([^?#@]*)(\?[^@]*)?$/.exec(url) ?? []
     if (host === undefined) {
@@ -23,23 +25,44 @@ export class Pool {
     this.name = `postgres://${host}`
     const types = new pg.TypeOverrides()
     types.setTypeParser(pg.types.builtins.INT8, Number)
-    this.#pool = new pg.Pool({
-      connectionString: url,
-      max,
-      types,
-      keepAlive: true,
-      allowExitOnIdle: true,
-      connectionTimeoutMillis: 30 * SECOND,
-      application_name: 'repobase',
-    })
-    // A lost connection fails the next query on it; unheard, the event would end the process.
-    this.#pool.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined))
+    this.#pools = new Lanes(() =>
+      new pg.Pool({
+        connectionString: url,
+        max,
+        types,
+        keepAlive: true,
+        allowExitOnIdle: true,
+        connectionTimeoutMillis: 30 * SECOND,
+        application_name: 'repobase',
+      })
+        // A lost connection fails the next query on it; unheard, the event would end the process.
+        .on('error', () => undefined)
+        .on('connect', (client) => client.on('error', () => undefined)),
+    )
   }
 
-  readonly query: Query = (sql, ...values) => this.#run(this.#pool, sql, values)
+  /** Makes the first connection, with or without TLS as `sslmode` asks. */
+  static async connect(location: string, max?: number): Promise<Pool> {
+    const { mode, urls } = sslAttempts(location)
+    const failures: string[] = []
+    for (const url of urls) {
+      const pool = new Pool(url, max)
+      try {
+        await pool.#explain(async () => (await pool.#pools.current.connect()).release())
+        return pool
+      } catch (error) {
+        await pool.close()
+        failures.push(messageOf(error))
+        if (!/SSL|pg_hba/.test(messageOf(error))) break
+      }
+    }
+    throw new RepobaseError('io', failures.join('; then ') + (mode ? ` (sslmode=${mode})` : ''))
+  }
+
+  readonly query: Query = (sql, ...values) => this.#run(this.#pools.current, sql, values)
 
   async transact<T>(mode: string, work: (query: Query) => Promise<T>): Promise<T> {
-    const client = await this.#explain(() => this.#pool.connect())
+    const client = await this.#explain(() => this.#pools.current.connect())
     const query: Query = (sql, ...values) => this.#run(client, sql, values)
     let broken = false
     try {
@@ -57,8 +80,8 @@ export class Pool {
     }
   }
 
-  close(): Promise<void> {
-    return this.#pool.end()
+  async close(): Promise<void> {
+    await Promise.all(this.#pools.all.map((pool) => pool.end()))
   }
 
   async #run<Row>(client: pg.Pool | pg.PoolClient, text: string, values: unknown[]): Promise<Row[]> {

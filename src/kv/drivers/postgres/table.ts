@@ -1,8 +1,9 @@
 import { compareKeys } from '../../../key-order.js'
 import { PAGE } from '../../../limits.js'
+import { checkAnswerSize } from '../../checks.js'
 import type { PageRequest, Selection, View } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
-import { COLUMNS, encodeMetadata, entryOf, type Row } from '../row.js'
+import { COLUMNS, encodeMetadata, entryOf, type Row, ROW_BYTES } from '../row.js'
 import type { Query } from './pool.js'
 
 /** The database's clock, unless a time is given as `$2`. */
@@ -44,8 +45,17 @@ export class Table implements View {
     this.#now = now
   }
 
-  readonly get = (keys: readonly string[]): Promise<Entry[]> =>
-    this.#entries(`SELECT ${COLUMNS} FROM kv_items WHERE ${LIVE} AND key = ANY($3) ORDER BY key`, keys)
+  readonly get = async (keys: readonly string[], maxBytes?: number): Promise<Entry[]> => {
+    const listed = `FROM kv_items WHERE ${LIVE} AND key = ANY($3)`
+    if (maxBytes === undefined) return this.#entries(`SELECT ${COLUMNS} ${listed} ORDER BY key`, keys)
+    // Past the limit, the join leaves one row, which holds only the total.
+    const sql = `
+      SELECT bytes, found.* FROM (SELECT sum(${ROW_BYTES}) AS bytes ${listed}) AS total
+      LEFT JOIN (SELECT ${COLUMNS} ${listed}) AS found ON bytes <= $4::bigint WHERE bytes > 0 ORDER BY key`
+    const rows = await this.#query<[number, ...Row]>(sql, this.#name, this.#now, keys, maxBytes)
+    checkAnswerSize(rows.at(0)?.[0] ?? 0, maxBytes)
+    return rows.map(([, ...row]) => entryOf(row))
+  }
 
   readonly page = ({
     from,

@@ -9,6 +9,8 @@ export const SERVICE_NAME = 'mindd.kv.v1.KV'
 export const TOKEN_HEADER = 'x-mindd-capability'
 /** The largest value, with room for its key and metadata. */
 export const MAX_REQUEST_BYTES = LIMITS.valueBytes + (1 << 20)
+/** The entries of one MultiGet, which are sent as one message. */
+export const MAX_ANSWER_BYTES = 4 * LIMITS.valueBytes
 
 export const definitions = loadSync(createRequire(import.meta.url).resolve('repobase/kv.proto'), {
   keepCase: true,

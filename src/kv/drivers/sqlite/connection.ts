@@ -1,7 +1,8 @@
 import Database from 'better-sqlite3'
-import { existsSync, statSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { messageOf, RepobaseError, systemCode } from '../../../errors.js'
 import { MINUTE, sleep } from '../../../time.js'
+import { isWhole, isWritable, realPathOf, stampOf, unblockLog } from './files.js'
 
 const PATIENCE = 5 * MINUTE
 
@@ -9,6 +10,8 @@ const PATIENCE = 5 * MINUTE
 export class Connection {
   readonly db: Database.Database
   readonly #statements = new Map<string, Database.Statement>()
+  /** The file as it was, when it is read without locks. */
+  #unlocked: { path: string; stamp: string } | undefined
 
   private constructor(file: string, options: Database.Options) {
     // Read once, when the addon loads. `immutable=1` needs it.
@@ -17,6 +20,11 @@ export class Connection {
   }
 
   static forWriting(path: string): Connection {
+    if (existsSync(path)) {
+      // SQLite would open it for reading instead, and leave a log behind.
+      if (!isWritable(path)) throw new RepobaseError('io', `${path} cannot be written; ${ADVICE.READONLY}`)
+      unblockLog(realPathOf(path))
+    }
     // By default a WAL commit survives a crash but not a power cut, and each statement of a large
     // write journals its pages to a temporary file.
     return new Connection(path, {}).#setUp(
@@ -24,21 +32,50 @@ export class Connection {
     )
   }
 
-  /** Changes nothing in the file and leaves nothing beside it. */
-  static forReading(path: string): Connection {
+  /** Changes nothing in the file and leaves nothing beside it. Read through `consistently`. */
+  static forReading(location: string): Connection {
+    const path = realPathOf(location)
+    // Taken before looking for a log, so that no write can fall between the two.
+    const stamp = stampOf(path)
     // A read-only connection cannot remove the WAL file that it makes, and any other would fold
     // an existing one into the database.
     const hasWal = existsSync(`${path}-wal`)
+    if (!hasWal && !isWritable(path) && isWhole(path)) return Connection.#withoutLocks(path, stamp)
     try {
       return new Connection(path, { readonly: hasWal, fileMustExist: true }).#setUp('PRAGMA query_only = ON')
     } catch (error) {
-      const isWhole = ['-wal', '-journal'].every(
-        (suffix) => !statSync(path + suffix, { throwIfNoEntry: false })?.size,
-      )
-      if (!isWhole || !/^SQLITE_(CANTOPEN|READONLY|IOERR_SHM)/.test(systemCode(error))) throw error
-      // A read-only folder or a full disk. With no log beside it, the main file is the whole database.
-      const { pathToFileURL } = process.getBuiltinModule('node:url')
-      return new Connection(`${pathToFileURL(path).href}?immutable=1`, { readonly: true })
+      // A read-only folder or a full disk, where the files that hold the locks cannot be made.
+      if (!isWhole(path) || !/^SQLITE_(CANTOPEN|READONLY|IOERR_SHM)/.test(systemCode(error))) throw error
+      return Connection.#withoutLocks(path, stamp)
+    }
+  }
+
+  static #withoutLocks(path: string, stamp: string): Connection {
+    const { pathToFileURL } = process.getBuiltinModule('node:url')
+    const connection = new Connection(`${pathToFileURL(path).href}?immutable=1`, { readonly: true })
+    connection.#unlocked = { path, stamp }
+    return connection
+  }
+
+  /** Without locks, a connection never sees what was written after it was opened. */
+  get isStale(): boolean {
+    const file = this.#unlocked
+    return file !== undefined && (stampOf(file.path) !== file.stamp || !isWhole(file.path))
+  }
+
+  /** Runs `read`. If a writer has got past the missing locks, neither its result nor its error is believed. */
+  consistently<T>(read: () => T): T {
+    try {
+      return read()
+    } finally {
+      this.#checkUnchanged()
+    }
+  }
+
+  #checkUnchanged(): void {
+    const file = this.#unlocked
+    if (file && stampOf(file.path) !== file.stamp) {
+      throw new RepobaseError('io', `${file.path} changed while it was being read; try again`)
     }
   }
 

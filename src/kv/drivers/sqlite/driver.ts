@@ -2,10 +2,17 @@ import { resolve } from 'node:path'
 import { RepobaseError } from '../../../errors.js'
 import { type Clock, SECOND, sleep } from '../../../time.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
+import { Lanes } from '../../nesting.js'
 import type { OpenOptions } from '../../open.js'
+import { Slots } from '../../slots.js'
 import { Connection, explain, patiently } from './connection.js'
-import { connect, USE_WAL } from './schema.js'
+import { realPathOf } from './files.js'
+import { connect } from './schema.js'
 import { Table } from './table.js'
+import { readers, useWal } from './wal.js'
+
+/** Each has a connection, with two open files. */
+const READS_AT_ONCE = 16
 
 const EXPIRED = 'SELECT rowid FROM entries WHERE expires_at <= ? LIMIT ?'
 
@@ -17,13 +24,16 @@ export async function openSqlite(location: string, options: OpenOptions): Promis
 /** Each transaction has a connection to itself, so no other call sees its writes or shares its fate. */
 class SqliteDriver implements Driver {
   readonly sweepInterval = 30 * SECOND
+  readonly store: string
   readonly #path: string
   readonly #idle: Connection[]
   readonly #options: OpenOptions
   readonly #clock: Clock
   readonly #turns = new Turns()
+  readonly #readSlots = new Lanes(() => new Slots(READS_AT_ONCE))
 
   constructor(path: string, first: Connection, options: OpenOptions) {
+    this.store = realPathOf(path)
     this.#path = path
     this.#idle = [first]
     this.#options = options
@@ -31,18 +41,33 @@ class SqliteDriver implements Driver {
   }
 
   view(namespace: string): View {
+    const ask = <T>(call: (table: Table) => T): Promise<T> =>
+      this.#once((connection) => {
+        connection.run('BEGIN')
+        try {
+          return call(new Table(connection, namespace, this.#clock()))
+        } finally {
+          connection.rollBack()
+        }
+      })
     return {
-      get: (keys) =>
+      get: (keys, maxBytes) =>
         keys.length === 1
-          ? this.#once((connection) => new Table(connection, namespace, this.#clock()).get(keys))
-          : this.read(namespace, (view) => view.get(keys)),
-      page: (request) => this.read(namespace, (view) => view.page(request)),
-      measure: (selection) => this.read(namespace, (view) => view.measure(selection)),
+          ? this.#once((connection) => new Table(connection, namespace, this.#clock()).get(keys, maxBytes))
+          : ask((table) => table.get(keys, maxBytes)),
+      page: (request) => ask((table) => table.page(request)),
+      measure: (selection) => ask((table) => table.measure(selection)),
     }
   }
 
-  read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
-    return this.#transact('DEFERRED', (connection) => work(this.#writer(connection, namespace)))
+  async read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
+    const slots = this.#readSlots.current
+    await slots.take()
+    try {
+      return await this.#transact('DEFERRED', (connection) => work(this.#writer(connection, namespace)))
+    } finally {
+      slots.release()
+    }
   }
 
   write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
@@ -84,7 +109,7 @@ class SqliteDriver implements Driver {
       }
       throw new RepobaseError(
         'io',
-        `${this.#path} is being read by another program, so old content is still in the file; compact again when it has finished`,
+        `another program is reading ${this.#path}, which keeps its old pages; wait until it has finished`,
       )
     })
   }
@@ -92,19 +117,30 @@ class SqliteDriver implements Driver {
   close(): Promise<void> {
     return this.#turns.take(async () => {
       // Should this fail, the next writer turns the log on.
-      if (this.#options.firstLoad) await this.#once(({ db }) => db.exec(USE_WAL)).catch(() => undefined)
+      if (this.#options.firstLoad) {
+        await this.#once((connection) => useWal(connection, this.store)).catch(() => undefined)
+      }
       for (const connection of this.#idle.splice(0)) connection.db.close()
     })
   }
 
-  #open(): Connection {
-    return this.#options.readOnly ? Connection.forReading(this.#path) : Connection.forWriting(this.#path)
+  /** An idle connection, or else a new one. Put it back afterwards. */
+  #borrow(): Connection {
+    while (this.#idle.at(-1)?.isStale) this.#idle.pop()!.db.close()
+    return (
+      this.#idle.pop() ??
+      (this.#options.readOnly ? Connection.forReading(this.#path) : Connection.forWriting(this.#path))
+    )
   }
 
   #once<T>(call: (connection: Connection) => T): Promise<T> {
     return patiently(this.#path, () => {
-      if (this.#idle.length === 0) this.#idle.push(this.#open())
-      return call(this.#idle[0])
+      const connection = this.#borrow()
+      try {
+        return connection.consistently(() => call(connection))
+      } finally {
+        this.#idle.push(connection)
+      }
     })
   }
 
@@ -112,14 +148,17 @@ class SqliteDriver implements Driver {
     mode: 'DEFERRED' | 'IMMEDIATE',
     work: (connection: Connection) => Promise<T>,
   ): Promise<T> {
-    const connection = this.#idle.pop() ?? (await patiently(this.#path, () => this.#open()))
+    const connection = await patiently(this.#path, () => this.#borrow())
     try {
       await patiently(this.#path, () => {
         connection.rollBack()
         connection.run(`BEGIN ${mode}`)
         // A deferred transaction takes its view at its first read.
-        if (mode === 'DEFERRED') connection.statement('PRAGMA schema_version').get()
+        if (mode === 'DEFERRED') {
+          connection.consistently(() => connection.statement('PRAGMA schema_version').get())
+        }
       })
+      if (mode === 'DEFERRED') readers.set(connection, this.store)
       const result = await work(connection)
       await patiently(this.#path, () => connection.run('COMMIT'))
       return result
@@ -127,6 +166,7 @@ class SqliteDriver implements Driver {
       connection.rollBack()
       throw explain(this.#path, error)
     } finally {
+      readers.delete(connection)
       this.#idle.push(connection)
     }
   }
@@ -140,14 +180,14 @@ class SqliteDriver implements Driver {
         throw new RepobaseError('io', `${this.#path}: the transaction was rolled back`)
       }
       try {
-        return call()
+        return connection.consistently(call)
       } catch (error) {
         throw explain(this.#path, error)
       }
     }
     return {
       now,
-      get: (keys) => guard(() => table.get(keys)),
+      get: (keys, maxBytes) => guard(() => table.get(keys, maxBytes)),
       page: (request) => guard(() => table.page(request)),
       measure: (selection) => guard(() => table.measure(selection)),
       put: (writes) => guard(() => table.put(writes)),

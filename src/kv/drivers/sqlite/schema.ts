@@ -3,12 +3,12 @@ import { dirname } from 'node:path'
 import { RepobaseError } from '../../../errors.js'
 import type { OpenOptions } from '../../open.js'
 import { Connection, notAStore, patiently } from './connection.js'
+import { realPathOf } from './files.js'
+import { useWal } from './wal.js'
 
 /** "RpBs" */
 const APPLICATION_ID = 0x52704273
 const FORMAT = 1
-
-export const USE_WAL = 'PRAGMA journal_mode = WAL'
 
 // A rowid table: WITHOUT ROWID makes lookups next to large values many times slower.
 const SCHEMA = `
@@ -47,7 +47,7 @@ export async function connect(
   if (!stats && !(create && existsSync(dirname(path)))) throw noStore(path, create ?? false)
 
   // Closing a connection that can write would fold the WAL of a foreign file into it.
-  if (!readOnly && stats && existsSync(`${path}-wal`)) {
+  if (!readOnly && stats && existsSync(`${realPathOf(path)}-wal`)) {
     const probe = await patiently(path, () => Connection.forReading(path))
     await patiently(path, () => isBlank(path, probe)).finally(() => probe.db.close())
   }
@@ -55,14 +55,14 @@ export async function connect(
   return patiently(path, () => {
     const connection = readOnly ? Connection.forReading(path) : Connection.forWriting(path)
     try {
-      const blank = isBlank(path, connection)
+      const blank = connection.consistently(() => isBlank(path, connection))
       if (blank) {
         if (readOnly || !create) throw noStore(path, false)
         connection.db.exec('PRAGMA page_size = 16384; BEGIN IMMEDIATE')
         if (isBlank(path, connection)) connection.db.exec(SCHEMA)
         connection.run('COMMIT')
       }
-      if (!readOnly && !(blank && firstLoad)) connection.db.exec(USE_WAL)
+      if (!readOnly && !(blank && firstLoad)) useWal(connection, realPathOf(path))
       return connection
     } catch (error) {
       connection.db.close()

@@ -1,7 +1,8 @@
 import { PAGE } from '../../../limits.js'
+import { checkAnswerSize } from '../../checks.js'
 import type { PageRequest, Selection } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
-import { COLUMNS, decodeMetadata, encodeMetadata, entryOf, type Row } from '../row.js'
+import { COLUMNS, decodeMetadata, encodeMetadata, entryOf, type Row, ROW_BYTES } from '../row.js'
 import type { Connection } from './connection.js'
 
 /** SQLite sorts a blob after all text, so this ends a span that has no end. */
@@ -30,6 +31,7 @@ type Packed = [keys: string | null, versions: string, sizes: string, stamps: str
 const PAGE_FORWARD = packed(`${SELECTED} ORDER BY key LIMIT @limit`)
 const PAGE_BACKWARD = packed(`${SELECTED} ORDER BY key DESC LIMIT @limit`)
 const GET_MANY = packed(`${LIVE} AND ${LISTED} ORDER BY key LIMIT @limit`)
+const WEIGH_MANY = `SELECT total(${ROW_BYTES}) FROM entries WHERE ${LIVE} AND ${LISTED}`
 const GET_ONE = `SELECT ${COLUMNS} FROM entries WHERE ${LIVE} AND key = @key`
 
 const upsert = (rows: number, stamp: string): string => `
@@ -61,9 +63,12 @@ export class Table {
     this.#now = now
   }
 
-  get(keys: readonly string[]): Entry[] {
-    if (keys.length === 1) return this.#getOne(keys[0])
+  get(keys: readonly string[], maxBytes?: number): Entry[] {
+    if (keys.length === 1 && maxBytes === undefined) return this.#getOne(keys[0])
     const parameters = { name: this.#name, now: this.#now, keys: JSON.stringify(keys), limit: keys.length }
+    if (maxBytes !== undefined) {
+      checkAnswerSize(this.#connection.statement<[number]>(WEIGH_MANY).get(parameters)![0], maxBytes)
+    }
     return this.#unpack(GET_MANY, parameters, Infinity)
   }
 

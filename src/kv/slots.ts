@@ -1,0 +1,32 @@
+/** Lets a number of holders in at once, and the rest in their order of arrival. */
+export class Slots {
+  #free: number
+  readonly #waiting = new Set<() => void>()
+
+  constructor(count: number) {
+    this.#free = count
+  }
+
+  /** Resolves to false, holding nothing, if `signal` ends the wait. */
+  async take(signal?: AbortSignal): Promise<boolean> {
+    if (signal?.aborted) return false
+    if (this.#free > 0) {
+      this.#free--
+      return true
+    }
+    return new Promise((resolve) => {
+      const admit = (): void => resolve(true)
+      this.#waiting.add(admit)
+      signal?.addEventListener('abort', () => {
+        this.#waiting.delete(admit)
+        resolve(false)
+      })
+    })
+  }
+
+  release(): void {
+    const [admit] = this.#waiting
+    if (this.#waiting.delete(admit)) admit()
+    else this.#free++
+  }
+}
