@@ -1,3 +1,5 @@
+import { hasCode, RepobaseError } from '../errors.js'
+import { counted } from '../wording.js'
 import type { ChangeOptions } from './change-set.js'
 import { deletedAt, NONE } from './entry.js'
 import { HISTORY_PREFIX, readLog } from './history.js'
@@ -14,8 +16,28 @@ export interface CompactSummary {
   basis: number
 }
 
+export function describeDropped({ changeSets, tombstones }: CompactSummary): string {
+  return `the history of ${counted(changeSets, 'change set')} and ${counted(tombstones, 'tombstone')}`
+}
+
 /** Drops history and shrinks the store, after which deleted content is nowhere in it. */
 export async function compact(repo: RepoBase, options: CompactOptions = {}): Promise<CompactSummary> {
+  const summary = await dropHistory(repo, options)
+  if (options.dryRun) return summary
+  try {
+    await repo.kv.shrink()
+    return summary
+  } catch (error) {
+    if (!hasCode(error, 'io')) throw error
+    throw new RepobaseError(
+      'io',
+      `dropped ${describeDropped(summary)}, but the store was not rewritten, so deleted content may still be in it; compact again once this is mended: ${error.message}`,
+      { cause: error },
+    )
+  }
+}
+
+async function dropHistory(repo: RepoBase, options: CompactOptions): Promise<CompactSummary> {
   const { tombstonesBefore } = options
   let changeSets = 0
   let tombstones = 0
@@ -33,6 +55,5 @@ export async function compact(repo: RepoBase, options: CompactOptions = {}): Pro
       tombstones += old.length
     }
   })
-  if (!options.dryRun) await repo.kv.shrink()
   return { changeSets, tombstones, basis }
 }

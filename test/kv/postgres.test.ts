@@ -1,4 +1,6 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { execFileSync } from 'node:child_process'
+import { statSync } from 'node:fs'
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { openKv } from '../../src/index.js'
 import { carOf, KEY_HEX, NOTE, notes } from '../support/cars.js'
 import { freePort, initdb, PASSWORD, startPostgres } from '../support/postgres.js'
@@ -80,6 +82,55 @@ describe.skipIf(lacking('PostgreSQL', initdb))('Postgres', () => {
     })
     await expect(writing).rejects.toMatchObject({ code: 'io' })
     expect(await collect(kv.scan())).toEqual([])
+    await kv.close()
+  })
+
+  test('compact says so when the role may not rewrite the table', async () => {
+    const url = await postgres.createDatabase()
+    const box = sandbox({ REPOBASE_DB: url })
+    await box.ok('put', NOTE, 'a', '{}')
+    await postgres.query(url, 'CREATE ROLE guest LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO guest')
+    expect(await box.fails(5, 'compact', '--yes', '--db', url.replace('tester', 'guest'))).toMatch(
+      /dropped the history of 1 change set.* deleted content may still be.* owns kv_items/,
+    )
+    await box.ok('compact', '--yes')
+  })
+
+  test('shrinking says so when an open transaction keeps old rows alive', async () => {
+    const kv = await openKv(await postgres.createDatabase())
+    await kv.put('k', 'v')
+    let begin, end
+    const [begun, ended] = [new Promise((go) => (begin = go)), new Promise((go) => (end = go))]
+    const reading = kv.read(() => (begin(), ended))
+    await begun
+    await kv.delete('k')
+    await expect(kv.shrink().finally(end)).rejects.toThrow(/keeps old rows/)
+    await reading
+    await kv.shrink()
+    await kv.close()
+  })
+
+  test('sslmode means what it means to libpq', async () => {
+    const url = await postgres.createDatabase()
+    const box = sandbox()
+    const put = (mode) => ['kv', 'put', 'k', 'v', '--db', `${url}?sslmode=${mode}`]
+    for (const mode of ['disable', 'allow', 'prefer']) await box.ok(...put(mode))
+    for (const mode of ['require', 'verify-full']) {
+      expect(await box.fails(5, ...put(mode))).toContain(`sslmode=${mode}`)
+    }
+    expect(await box.fails(2, ...put('perhaps'))).toContain('perhaps')
+
+    const [{ data_directory: data }] = await postgres.query(url, 'SHOW data_directory')
+    const request = 'req -x509 -newkey rsa:2048 -nodes -subj /CN=other -keyout server.key -out server.crt'
+    const { uid, gid } = statSync(data)
+    execFileSync('openssl', request.split(' '), { cwd: data, uid, gid, stdio: 'pipe' })
+    await postgres.query(url, 'ALTER SYSTEM SET ssl = on')
+    await postgres.query(url, 'SELECT pg_reload_conf()')
+    await vi.waitFor(() => box.ok(...put('require')), { timeout: 10_000 })
+    await box.ok(...put(`verify-ca&sslrootcert=${data}/server.crt`))
+    expect(await box.fails(5, ...put('verify-full'))).toContain('sslmode=verify-full')
+    const kv = await openKv(`${url}?sslmode=prefer`)
+    expect(await postgres.query(url, 'SELECT FROM pg_stat_ssl WHERE ssl')).not.toEqual([])
     await kv.close()
   })
 

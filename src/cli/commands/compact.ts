@@ -1,12 +1,8 @@
-import { compact, type CompactSummary } from '../../repo/compact.js'
+import { compact, describeDropped } from '../../repo/compact.js'
 import { parseMoment } from '../../time.js'
-import { counted } from '../../wording.js'
 import { type ChangeFlags, changeOptions, explain } from '../options.js'
 import type { Define } from '../program.js'
 import { writeRepo } from '../stores.js'
-
-const describe = ({ changeSets, tombstones }: CompactSummary): string =>
-  `the history of ${counted(changeSets, 'change set')} and ${counted(tombstones, 'tombstone')}`
 
 export const define: Define = (command, context) => {
   explain(
@@ -23,7 +19,7 @@ export const define: Define = (command, context) => {
     const tombstonesBefore = when === undefined ? undefined : parseMoment(when, context.shell.clock())
     const summary = await writeRepo(context, flags, async (repo) => {
       const preview = yes || dryRun ? undefined : await compact(repo, { tombstonesBefore, dryRun: true })
-      if (preview) await context.confirm(`drop ${describe(preview)} for good`)
+      if (preview) await context.confirm(`drop ${describeDropped(preview)} for good`)
       context.out.progress('Compacting', true)
       return compact(repo, { tombstonesBefore, dryRun, basis: preview?.basis })
     })
@@ -31,7 +27,7 @@ export const define: Define = (command, context) => {
     context.out.one(
       { columns: ['changeSets', 'tombstones'] },
       { changeSets, tombstones },
-      `${dryRun ? 'Would drop' : 'Dropped'} ${describe(summary)}.`,
+      `${dryRun ? 'Would drop' : 'Dropped'} ${describeDropped(summary)}.`,
     )
   })
 }
