@@ -7,10 +7,12 @@ import {
   type UntypedServiceImplementation,
 } from '@grpc/grpc-js'
 import { messageOf, RepobaseError } from '../errors.js'
+import { isKey } from '../kv/checks.js'
 import {
   type Calls,
   fromWireTime,
   type Item,
+  MAX_ANSWER_BYTES,
   type ScanRequest,
   STATUSES,
   toItem,
@@ -22,6 +24,7 @@ import type { Condition } from '../kv/types.js'
 import { RECORD_TYPE, TOMBSTONE_TYPE } from '../repo/entry.js'
 import { checkCanHoldRepo } from '../repo/repo-base.js'
 import type { Catalog } from './catalog.js'
+import { Scans } from './scan.js'
 import { allows, BadToken, type Operation, type TokenChecker } from './tokens.js'
 
 export type CallListener = (method: string, status: string, seconds: number) => void
@@ -36,6 +39,8 @@ export function kvService(
   tokens: TokenChecker,
   onCall?: CallListener,
 ): UntypedServiceImplementation {
+  const scans = new Scans()
+
   /** Every call passes through here: the token, its reach, the namespace, and only then the work. */
   async function guard(
     method: string,
@@ -79,7 +84,7 @@ export function kvService(
       return entry ? Object.assign(toItem(entry), { found: true as const }) : { found: false }
     }),
     MultiGet: unary('MultiGet', 'kv.get', async (kv, { keys }) => ({
-      items: (await kv.multiGet(keys)).map(toItem),
+      items: (await kv.multiGet(keys.filter(isKey), { maxBytes: MAX_ANSWER_BYTES })).map(toItem),
     })),
     Put: unary('Put', 'kv.put', async (kv, request) => {
       const { key, value, content_type: contentType, metadata } = request
@@ -97,7 +102,7 @@ export function kvService(
       existed: await kv.delete(request.key, conditionOf(request)),
     })),
     Scan: (call: ServerWritableStream<ScanRequest, Item>) =>
-      void guard('Scan', 'kv.scan', call, (kv) => scan(kv, call)).then((failure) =>
+      void guard('Scan', 'kv.scan', call, (kv) => scans.run(kv, call)).then((failure) =>
         failure ? call.emit('error', failure) : call.end(),
       ),
   }
@@ -106,21 +111,6 @@ export function kvService(
 /** A version too large for a number is one that no key has. */
 function conditionOf({ if_version }: { if_version?: number }): Condition {
   return { ifVersion: if_version && Math.min(if_version, Number.MAX_SAFE_INTEGER) }
-}
-
-/** Holds one page and no transaction, so a slow client costs little and a vanished one nothing. */
-async function scan(kv: Kv, call: ServerWritableStream<ScanRequest, Item>): Promise<void> {
-  const { key_prefix: prefix, start_after: startAfter, limit, include_values } = call.request
-  let resume = (): void => undefined
-  for (const event of ['drain', 'cancelled', 'close']) call.on(event, () => resume())
-  for await (const page of kv.pages({ prefix, startAfter, limit })) {
-    for (const entry of page) {
-      if (call.cancelled || call.destroyed) return
-      const item = toItem(entry)
-      if (!include_values) item.value = undefined
-      if (!call.write(item)) await new Promise<void>((resolve) => (resume = resolve))
-    }
-  }
 }
 
 type Failure = Pick<StatusObject, 'code' | 'details'>

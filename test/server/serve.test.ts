@@ -8,6 +8,7 @@ import { connectKv, RepoBase } from '../../src/index.js'
 import { service } from '../../src/kv/drivers/remote/wire.js'
 import { Kv } from '../../src/kv/kv.js'
 import { issueToken, parseConfig, serve } from '../../src/server/index.js'
+import { Scans } from '../../src/server/scan.js'
 import { findProgram, lacking } from '../support/programs.js'
 import { collect, manualClock, sandbox } from '../support/sandbox.js'
 
@@ -137,23 +138,16 @@ test('a scan reads no faster than its client, and stops when that is gone', asyn
   const { token, call, open } = await running()
   const bearer = await token()
   for (let n = 0; n < 400; n++) await call('Put', bearer, { key: `k${n}`, value: Buffer.alloc(200_000) })
-  const { pages } = Kv.prototype
-  const scan = { entries: 0, ended: false }
-  const spy = vi.spyOn(Kv.prototype, 'pages').mockImplementation(async function* (options) {
-    try {
-      for await (const page of pages.call(this, options)) yield ((scan.entries += page.length), page)
-    } finally {
-      scan.ended = true
-    }
-  })
-  onTestFinished(() => spy.mockRestore())
+  const pages = vi.spyOn(Kv.prototype, 'pages')
+  const run = vi.spyOn(Scans.prototype, 'run')
+  onTestFinished(() => void vi.restoreAllMocks())
   const stream = open('Scan', bearer, { include_values: true }).on('error', () => {})
   await once(stream, 'readable')
   for (let n = 0; n < 100; n++) await call('Put', bearer, {})
-  expect(scan.ended).toBe(false)
+  expect(run).not.toHaveResolved()
   stream.cancel()
-  await vi.waitFor(() => expect(scan.ended).toBe(true), { timeout: 30_000 })
-  expect(scan.entries).toBeLessThan(200)
+  await vi.waitFor(() => expect(run).toHaveResolved(), { timeout: 30_000 })
+  expect(pages.mock.calls.length).toBeLessThan(10)
 })
 
 test('evictions are counted, and a repo is kept out of a cache', async () => {
