@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import type { Servers } from '../pds/account.js'
+import type { Servers } from '../pds/servers.js'
 import type { NetworkOptions } from '../pds/http.js'
 import { MINUTE } from '../time.js'
 import type { Context } from './context.js'

@@ -46,7 +46,10 @@ export interface Answer {
 }
 
 const ATTEMPTS = 4
-const placeOf = (url: URL): string => `${url.host} (${url.pathname.split('.').at(-1)})`
+
+function placeOf({ host, pathname }: URL): string {
+  return pathname.startsWith('/xrpc/') ? `${host} (${pathname.split('.').at(-1)})` : host
+}
 
 export function parseBody(body: Buffer): Fields {
   try {
@@ -99,7 +102,8 @@ export class Network {
 
   async waitForReset(headers: Headers): Promise<void> {
     const after = headers.get('retry-after') ?? ''
-    const reset = Number(headers.get('ratelimit-reset') ?? NaN) * SECOND
+    // The time of the reset comes rounded down.
+    const reset = (Number(headers.get('ratelimit-reset') ?? NaN) + 1) * SECOND
     const wanted = /^[\d.]+$/.test(after) ? +after * SECOND : (Date.parse(after) || reset) - Date.now()
     const pause = Math.min(Math.max(Number.isNaN(wanted) ? 5 * SECOND : wanted, SECOND), 2 ** 31 - 1)
     await this.#wait(
@@ -140,7 +144,7 @@ export class Network {
   }
 }
 
-export function rootCause(error: unknown): string {
+function rootCause(error: unknown): string {
   return error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : messageOf(error)
 }
 

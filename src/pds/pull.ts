@@ -1,16 +1,24 @@
+import { cidOf } from '../atproto/cid.js'
 import { RepobaseError } from '../errors.js'
 import type { Counts } from '../repo/change.js'
 import { type ImportOptions, importSource } from '../repo/import.js'
 import type { RepoBase } from '../repo/repo-base.js'
 import { checkSameDid } from '../repo/source.js'
 import type { Snapshot } from '../snapshot/snapshot.js'
-import { recallServers, rememberServers, resolveAccount, serverOrigin, type Servers } from './account.js'
-import { downloadRepo, latestCommit } from './download.js'
 import { Network, type NetworkOptions } from './http.js'
+import { resolveAccount } from './identity.js'
+import { Remote } from './remote.js'
+import { originsOf, recallServers, rememberServers, type Servers } from './servers.js'
+import type { Password } from './session.js'
 
-export interface PullOptions extends Servers, NetworkOptions, Omit<ImportOptions, 'onProgress' | 'command'> {
+export interface PullOptions
+  extends Pick<Servers, 'plc'>, NetworkOptions, Omit<ImportOptions, 'onProgress' | 'command'> {
   /** A handle or a DID; the repo's own DID unless given. */
   account?: string
+  /** Talk to this server in place of the account's own PDS, from now on. False forgets it. */
+  pds?: string | false
+  /** Used only if the account is deactivated or taken down, and so open to its owner alone. */
+  password?: Password
   /** Takes what can be proven from a repo that the server holds damaged. */
   salvage?: boolean
 }
@@ -34,20 +42,40 @@ export async function fetchUpstream(repo: RepoBase, options: PullOptions): Promi
     )
   }
   const { pds = known.pds, plc = known.plc } = options
-  const servers = { pds: pds && serverOrigin(pds), plc: plc && serverOrigin(plc) }
+  const named = originsOf({ pds: pds || undefined, plc })
 
   const network = new Network(options)
-  const account = await resolveAccount(name, servers, network)
-  const { did } = account
-  const server = servers.pds ?? account.home
-  if (!options.replace) {
-    checkSameDid(repo.did, did, name, '; --replace resets the repo to it, and -n NAME keeps both')
-    if (head.synced && !options.salvage && (await latestCommit(network, server, did)).rev === head.rev) {
-      return { did, rev: head.rev, servers, source: undefined }
-    }
+  const account = await resolveAccount(name, named, network)
+  const { did, home } = account
+  // The account's own PDS needs no remembering, and so a later pull follows the account if it moves.
+  const servers = { ...named, pds: named.pds === home ? undefined : named.pds }
+  const isRemembered = options.pds === undefined && servers.pds !== undefined
+  if (isRemembered) {
+    options.onNotice?.(
+      `Asking ${servers.pds}, remembered from an earlier pull. The account's own PDS is ${home}; --no-pds goes back to it.`,
+    )
   }
-  const source = await downloadRepo(network, server, account, options.salvage)
-  return { did, rev: source.head.rev, servers, source }
+
+  // A remembered server may be a mere mirror, and gets no token.
+  const remote = new Remote(
+    network,
+    account,
+    servers.pds ?? home,
+    isRemembered ? undefined : options.password,
+  )
+  try {
+    if (!options.replace) {
+      checkSameDid(repo.did, did, name, '; --replace resets the repo to it, and -n NAME keeps both')
+      const held = head.synced && head.commit && !options.salvage && cidOf(head.commit)
+      if (held && held === (await remote.latestCommit())?.cid) {
+        return { did, rev: head.rev, servers, source: undefined }
+      }
+    }
+    const source = await remote.download(options.salvage)
+    return { did, rev: source.head.rev, servers, source }
+  } finally {
+    await remote.close()
+  }
 }
 
 export interface PullSummary extends Counts, Pick<Fetched, 'did' | 'rev'> {

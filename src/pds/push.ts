@@ -5,18 +5,18 @@ import type { Counts } from '../repo/change.js'
 import { type PendingEdit, pendingEdits } from '../repo/query.js'
 import type { RepoBase } from '../repo/repo-base.js'
 import { counted, firstFew, grouped } from '../wording.js'
-import { type Account, recallServers, resolveAccount, serverOrigin, type Servers } from './account.js'
 import { Batcher, bodyOf, type Group, type WriteBatch } from './batches.js'
-import { type CommitRef, commitRefIn, downloadRepo, latestCommit } from './download.js'
 import { LostAnswer, Network, type NetworkOptions, parseBody, Refusal } from './http.js'
+import { resolveAccount } from './identity.js'
 import { planPush, type PushPlan } from './plan.js'
 import { CIRCLE_ADVICE } from './refusals.js'
-import { checkPrivate, Session } from './session.js'
+import { type CommitRef, commitRefIn, Remote } from './remote.js'
+import { originsOf, recallServers, type Servers } from './servers.js'
+import { checkPrivate, type Password, type Session } from './session.js'
 import { settle } from './settle.js'
 
 export interface PushOptions extends Servers, NetworkOptions {
-  /** Asked for only when there is something to send, and told the server that will get it. */
-  password: string | ((server: string) => Promise<string>)
+  password: Password
   /** Sees the plan before anything is sent or refused. */
   onPlan?: (plan: PushPlan, server: string) => void
   /** Called if the plan can go ahead. Throwing stops the push. */
@@ -47,31 +47,27 @@ export async function push(repo: RepoBase, options: PushOptions): Promise<PushSu
   if (edits.length === 0) return { created: 0, updated: 0, deleted: 0, scratch }
 
   const network = new Network(options)
-  const plc = options.plc ?? known.plc
-  const account = await resolveAccount(repo.did, { plc: plc && serverOrigin(plc) }, network)
+  const { pds, plc } = originsOf({ pds: options.pds, plc: options.plc ?? known.plc })
+  const account = await resolveAccount(repo.did, { plc }, network)
   // A server that was named for a pull may be a mere mirror, and gets no token.
-  const server = options.pds === undefined ? account.home : serverOrigin(options.pds)
+  const server = pds ?? account.home
   for (const origin of [account.home, server]) checkPrivate(origin)
 
-  const sender = new Sender(repo, network, account, server)
-  const plan = await sender.survey(edits)
-  options.onPlan?.(plan, server)
-  checkPlan(plan)
-  if (!options.dryRun) {
-    let session: Session | undefined
-    if (plan.writes.length > 0) {
-      await options.confirm?.(plan, server)
-      const { password } = options
-      session = await Session.open(
-        network,
-        server,
-        account,
-        typeof password === 'string' ? password : await password(account.home),
-      )
+  const remote = new Remote(network, account, server, options.password)
+  try {
+    const sender = new Sender(repo, remote)
+    const plan = await sender.survey(edits)
+    options.onPlan?.(plan, server)
+    checkPlan(plan)
+    if (!options.dryRun) {
+      const hasWrites = plan.writes.length > 0
+      if (hasWrites) await options.confirm?.(plan, server)
+      await sender.send(plan, hasWrites ? await remote.logIn() : undefined)
     }
-    await sender.send(plan, session)
+    return { created: plan.created, updated: plan.updated, deleted: plan.deleted, scratch }
+  } finally {
+    await remote.close()
   }
-  return { created: plan.created, updated: plan.updated, deleted: plan.deleted, scratch }
 }
 
 function checkPlan({ conflicts, refused }: PushPlan): void {
@@ -107,8 +103,7 @@ class RefusedWrite extends RepobaseError {
 class Sender {
   readonly #repo: RepoBase
   readonly #network: Network
-  readonly #account: Account
-  readonly #server: string
+  readonly #remote: Remote
   readonly #batcher = new Batcher()
   #commit: CommitRef = { cid: '', rev: '' }
   #queue: Group[] = []
@@ -116,16 +111,15 @@ class Sender {
   #left = 0
   #limits = new Headers()
 
-  constructor(repo: RepoBase, network: Network, account: Account, server: string) {
+  constructor(repo: RepoBase, remote: Remote) {
     this.#repo = repo
-    this.#network = network
-    this.#account = account
-    this.#server = server
+    this.#network = remote.network
+    this.#remote = remote
   }
 
   /** Compares edits with the server's verified repo, which also shows the blobs that they would drop. */
   async survey(edits: readonly PendingEdit[]): Promise<PushPlan> {
-    const source = await downloadRepo(this.#network, this.#server, this.#account, true)
+    const source = await this.#remote.download(true)
     const [hidden] = source.head.gaps.filter((gap) => !('key' in gap))
     if (hidden) {
       const message = `${source.name} is damaged, and hides ${describeGap(hidden)}, so no write to it is safe`
@@ -162,21 +156,23 @@ class Sender {
   }
 
   async #adopt({ done, groups, writes, conflicts, refused }: PushPlan): Promise<void> {
-    if (done.length > 0) await settle(this.#repo, done, { did: this.#account.did, rev: this.#commit.rev })
+    if (done.length > 0) {
+      await settle(this.#repo, done, { did: this.#remote.account.did, rev: this.#commit.rev })
+    }
     this.#queue = [...groups]
     this.#left = writes.length + conflicts.length + refused.length
   }
 
   /** After a lost answer or another writer's commit: learns what the server holds, before sending more. */
   async #findOut(): Promise<void> {
-    if ((await latestCommit(this.#network, this.#server, this.#account.did)).cid === this.#commit.cid) return
+    if ((await this.#remote.latestCommit())?.cid === this.#commit.cid) return
     const plan = await this.survey(this.#queue.flat())
     await this.#adopt(plan)
     checkPlan(plan)
   }
 
   async #sendBatch(session: Session): Promise<void> {
-    const { did } = this.#account
+    const { did } = this.#remote.account
     const batch = this.#batcher.next(this.#queue)
     // A refused batch costs its points too.
     if (Number(this.#limits.get('ratelimit-remaining') ?? Infinity) < batch.points) {
@@ -185,7 +181,7 @@ class Sender {
     this.#limits = new Headers()
 
     const answer = await session
-      .call('repo.applyWrites', bodyOf(batch, did, this.#commit.cid))
+      .post('repo.applyWrites', bodyOf(batch, did, this.#commit.cid))
       .catch((error: unknown) => this.#onRefusal(error, batch))
     if (!answer) return
     const { commit, results } = parseBody(answer.body)

@@ -1,7 +1,10 @@
 import { isLoopback } from '../address.js'
 import { RepobaseError } from '../errors.js'
-import type { Account } from './account.js'
 import { type Answer, type Network, parseBody, Refusal, xrpcUrl } from './http.js'
+import type { Account } from './identity.js'
+
+/** Asked for only when a login is needed, and told the server that will get it. */
+export type Password = string | ((server: string) => Promise<string>)
 
 export function checkPrivate(server: string): void {
   const { protocol, hostname } = new URL(server)
@@ -24,14 +27,18 @@ export class Session {
   static async open(
     network: Network,
     server: string,
-    { did, home }: Account,
-    password: string,
+    account: Account,
+    password: Password,
   ): Promise<Session> {
+    const { did, home } = account
     for (const origin of [home, server]) checkPrivate(origin)
     const session = new Session(network, server)
-    const body = JSON.stringify({ identifier: did, password })
+    const secret = typeof password === 'string' ? password : await password(home)
+    const init = jsonPost(JSON.stringify({ identifier: did, password: secret, allowTakendown: true }))
     try {
-      session.#accept(await network.retrying(() => session.#post(home, 'server.createSession', body)))
+      session.#accept(
+        await network.retrying(() => network.request(xrpcUrl(home, 'server.createSession'), init)),
+      )
     } catch (error) {
       if (!(error instanceof Refusal)) throw error
       // The server's own words are left out: they could repeat what it was sent.
@@ -47,21 +54,37 @@ export class Session {
     return session
   }
 
-  /** Sent once, or again only after the server has refused it for an expired token. */
-  async call(method: string, body: string): Promise<Answer> {
+  /** Runs `call` with the header of the login: once, or again only after a refusal for an expired token. */
+  async authorized<T>(call: (headers: Record<string, string>) => Promise<T>): Promise<T> {
     try {
-      return await this.#post(this.#server, method, body, this.#access)
+      return await call(bearer(this.#access))
     } catch (error) {
       if (!(error instanceof Refusal && error.reason === 'ExpiredToken')) throw error
     }
-    const refresh = (): Promise<Answer> =>
-      this.#post(this.#server, 'server.refreshSession', undefined, this.#refresh)
+    const renewal = this.#network.retrying(() => this.#withRefreshToken('server.refreshSession'))
     this.#accept(
-      await this.#network.retrying(refresh).catch((error: Error) => {
+      await renewal.catch((error: Error) => {
         throw new RepobaseError('denied', `the login has expired: ${error.message}`)
       }),
     )
-    return this.#post(this.#server, method, body, this.#access)
+    return call(bearer(this.#access))
+  }
+
+  post(method: string, body: string): Promise<Answer> {
+    const url = xrpcUrl(this.#server, method)
+    return this.authorized((headers) => this.#network.request(url, jsonPost(body, headers)))
+  }
+
+  /** Left open, a login stays valid for months. Failing to end it does not fail the work that it did. */
+  async close(): Promise<void> {
+    await this.#withRefreshToken('server.deleteSession').catch((error: Error) =>
+      this.#network.options.onNotice?.(`the login could not be ended: ${error.message}`),
+    )
+  }
+
+  #withRefreshToken(method: string): Promise<Answer> {
+    const init: RequestInit = { method: 'POST', headers: bearer(this.#refresh), redirect: 'manual' }
+    return this.#network.request(xrpcUrl(this.#server, method), init)
   }
 
   #accept({ body }: Answer): void {
@@ -69,18 +92,18 @@ export class Session {
     this.#access = String(accessJwt)
     this.#refresh = String(refreshJwt)
   }
+}
 
-  #post(server: string, method: string, body: string | undefined, token?: string): Promise<Answer> {
-    const headers = {
-      ...(body && { 'content-type': 'application/json' }),
-      ...(token && { authorization: `Bearer ${token}` }),
-    }
-    // Following a redirect would hand the password to whichever host it names.
-    return this.#network.request(xrpcUrl(server, method), {
-      method: 'POST',
-      headers,
-      body,
-      redirect: 'manual',
-    })
+function bearer(token: string): Record<string, string> {
+  return { authorization: `Bearer ${token}` }
+}
+
+function jsonPost(body: string, headers: Record<string, string> = {}): RequestInit {
+  // Following a redirect would hand the password to whichever host it names.
+  return {
+    method: 'POST',
+    headers: { ...headers, 'content-type': 'application/json' },
+    body,
+    redirect: 'manual',
   }
 }

@@ -90,9 +90,27 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
     expect(await box.json('pull')).toMatchObject({ downloaded: true, updated: 1, created: 0 })
     expect(proxy.count('getRepo')).toBe(1)
     await box.ok('push', '--yes', ...servers)
-    expect(await box.json('pull')).toMatchObject({ downloaded: false })
     await box.fails(4, 'undo', '--yes')
+    await box.ok('pull')
+    expect(await box.json('pull')).toMatchObject({ downloaded: false })
     await box.fails(4, 'pull', (await network.createAccount()).did, ...servers)
+  })
+
+  test('the owner pulls a deactivated account, and no session outlives its command', async () => {
+    const { box, account, proxy, servers } = await pulled(notes(3))
+    await box.ok('delete', NOTE, 'n0')
+    await box.ok('push', '--yes', ...servers)
+    await account.call('server.deactivateAccount', {})
+    const fresh = ['pull', account.did, ...servers, '--db', box.path('fresh.db')]
+    expect(await box.fails(5, ...fresh, { env: { ATP_PASSWORD: '' } })).toMatch(/deactivated[^]*ATP_PASSWORD/)
+    expect(await box.json(...fresh)).toMatchObject({ created: 2 })
+
+    const tokens = proxy.calls.filter(({ method }) => method === 'deleteSession').map((call) => call.token)
+    expect(tokens).toHaveLength(2)
+    for (const authorization of tokens) {
+      const url = `${network.pds}/xrpc/com.atproto.server.refreshSession`
+      expect((await fetch(url, { method: 'POST', headers: { authorization } })).status).toBe(400)
+    }
   })
 
   test('a cut download is tried again, whether or not the connection says so', async () => {

@@ -106,7 +106,7 @@ export async function startProxy(target, meddle = () => undefined) {
         bytes: Buffer.from(await answer.arrayBuffer()),
       }
     }
-    calls.push({ method, body })
+    calls.push({ method, body, token: authorization })
     if ((await meddle({ method, body, response, forward, number: server.count(method) })) !== undefined) {
       return
     }

@@ -1,4 +1,4 @@
-import { rememberServers } from '../../pds/account.js'
+import { rememberServers } from '../../pds/servers.js'
 import { fetchUpstream } from '../../pds/pull.js'
 import { countChanges } from '../../repo/change.js'
 import { showCounts } from '../changes.js'
@@ -14,10 +14,11 @@ export const define: Define = (command, context) => {
     command,
     "download an account's repo, verify it and import it",
     ['pull alice.example.com', 'pull', 'pull --theirs'],
-    'It needs no login, and local edits survive. Later pulls remember the account and the servers.',
+    'Local edits survive, and later pulls remember the account and the servers. Only a deactivated account needs a login, with the password in ATP_PASSWORD.',
   ).argument('[account]', "a handle or a DID; the repo's own unless given")
   command.option('--salvage', 'take what can be proven from a repo that the server holds damaged')
-  changeOptions(sideOptions(networkOptions(command))).action(
+  networkOptions(command).option('--no-pds', 'forget the server that an earlier --pds named')
+  changeOptions(sideOptions(command)).action(
     async (
       account: string | undefined,
       flags: NetworkFlags & SideFlags & ChangeFlags & { salvage?: boolean },
@@ -32,6 +33,7 @@ export const define: Define = (command, context) => {
             account,
             replace: flags.replace,
             salvage: flags.salvage,
+            password: context.env('ATP_PASSWORD'),
           }),
       )
       if (source) announce(context, source)

@@ -1,0 +1,93 @@
+import { readPublicKey, signatureProblem } from '../atproto/keys.js'
+import { hasCode, RepobaseError } from '../errors.js'
+import { CarSource } from '../snapshot/car-source.js'
+import { LostAnswer, type Network, parseBody, Refusal, xrpcUrl } from './http.js'
+import type { Account } from './identity.js'
+import { type Password, Session } from './session.js'
+
+export interface CommitRef {
+  cid: string
+  rev: string
+}
+
+export function commitRefIn(value: unknown): CommitRef | undefined {
+  const { cid, rev } = (value ?? {}) as Partial<CommitRef>
+  return typeof cid === 'string' && typeof rev === 'string' ? { cid, rev } : undefined
+}
+
+/** A PDS serves such a repo to its owner alone. */
+const OWNER_ONLY = ['RepoDeactivated', 'RepoTakendown', 'RepoSuspended']
+
+/** One account's repo on one server. It logs in when it must, so close it. */
+export class Remote {
+  readonly network: Network
+  readonly account: Account
+  readonly server: string
+  readonly #password: Password | undefined
+  #session: Promise<Session> | undefined
+
+  constructor(network: Network, account: Account, server: string, password?: Password) {
+    this.network = network
+    this.account = account
+    this.server = server
+    this.#password = password
+  }
+
+  async logIn(): Promise<Session> {
+    if (this.#password === undefined) throw new RepobaseError('denied', 'this needs a password')
+    return (this.#session ??= Session.open(this.network, this.server, this.account, this.#password))
+  }
+
+  async close(): Promise<void> {
+    const session = await this.#session?.catch(() => undefined)
+    await session?.close()
+  }
+
+  /** Runs a read that is public, or for an inactive account its owner's. */
+  async read<T>(call: (headers: Record<string, string>) => Promise<T>): Promise<T> {
+    try {
+      return await call({})
+    } catch (error) {
+      if (!(error instanceof Refusal && OWNER_ONLY.includes(error.reason))) throw error
+      if (this.#password !== undefined) return (await this.logIn()).authorized(call)
+      throw new RepobaseError(
+        'denied',
+        `${error.message}\nits owner can still pull it, with ATP_PASSWORD set`,
+      )
+    }
+  }
+
+  /** Undefined if the server does not say; not all have this call. */
+  async latestCommit(): Promise<CommitRef | undefined> {
+    const url = xrpcUrl(this.server, 'sync.getLatestCommit', { did: this.account.did })
+    const answer = await this.network.request(url).catch(() => undefined)
+    return answer && commitRefIn(parseBody(answer.body))
+  }
+
+  /**
+   * The whole repo, checked block by block and against the key in the DID document.
+   * With `salvage`, damage that outlasts every attempt is gone around.
+   */
+  async download(salvage = false): Promise<CarSource> {
+    const { did, document } = this.account
+    const { host } = new URL(this.server)
+    const url = xrpcUrl(this.server, 'sync.getRepo', { did })
+    const source = await this.network.retrying(async (isLast) => {
+      const { body } = await this.read((headers) => this.network.request(url, { headers }))
+      this.network.options.onProgress?.('Checking the download')
+      try {
+        return new CarSource(`the repo on ${host}`, 'car', body, { salvage: salvage && isLast })
+      } catch (error) {
+        // A download can end early without a sign, and a PDS does not hold the repo still for an export.
+        if (!hasCode(error, 'damaged', 'invalid_input')) throw error
+        throw new LostAnswer(isLast ? error.message : error.message.split('\n')[0], error)
+      }
+    })
+    const problem =
+      source.commit.did === did
+        ? await signatureProblem(source.commit, await readPublicKey(document))
+        : `it is the repo of ${source.commit.did}`
+    if (!problem) return source
+    throw new RepobaseError('damaged', `what ${host} sent is not proven to be from ${did}: ${problem}`)
+  }
+}
