@@ -22,18 +22,25 @@ export function describeDropped({ changeSets, tombstones }: CompactSummary): str
 
 /** Drops history and shrinks the store, after which deleted content is nowhere in it. */
 export async function compact(repo: RepoBase, options: CompactOptions = {}): Promise<CompactSummary> {
-  const summary = await dropHistory(repo, options)
+  const summary = await explained(
+    dropHistory(repo, options),
+    'could not drop the history, and did not rewrite the store',
+  )
   if (options.dryRun) return summary
+  await explained(
+    repo.kv.shrink(),
+    `dropped ${describeDropped(summary)}, but could not rewrite the store, so deleted content may still be in it; compact again once this is mended`,
+  )
+  return summary
+}
+
+/** Puts how far the work got in front of a failure of the store. */
+async function explained<T>(step: Promise<T>, outcome: string): Promise<T> {
   try {
-    await repo.kv.shrink()
-    return summary
+    return await step
   } catch (error) {
     if (!hasCode(error, 'io')) throw error
-    throw new RepobaseError(
-      'io',
-      `dropped ${describeDropped(summary)}, but the store was not rewritten, so deleted content may still be in it; compact again once this is mended: ${error.message}`,
-      { cause: error },
-    )
+    throw new RepobaseError('io', `${outcome}: ${error.message}`, { cause: error })
   }
 }
 

@@ -99,6 +99,16 @@ test.skipIf(!existsSync('/dev/fd'))('a thousand reads at once keep few files ope
   expect(readdirSync('/dev/fd').length - before).toBeLessThan(100)
 })
 
+test('a first load can be written from inside a read', async () => {
+  const kv = await openKv(locations.sqlite(), { firstLoad: true })
+  await kv.read(async (transaction) => {
+    await kv.put('k', 'v')
+    expect(await transaction.get('k')).toBeUndefined()
+  })
+  expect(await kv.get('k')).toBeDefined()
+  await kv.close()
+})
+
 test('a store without a write-ahead log can be imported into itself', async () => {
   const box = sandbox()
   await box.ok('put', NOTE, 'a', '{"n":1}')

@@ -93,7 +93,12 @@ describe.skipIf(lacking('PostgreSQL', initdb))('Postgres', () => {
     expect(await box.fails(5, 'compact', '--yes', '--db', url.replace('tester', 'guest'))).toMatch(
       /dropped the history of 1 change set.* deleted content may still be.* owns kv_items/,
     )
-    await box.ok('compact', '--yes')
+    await box.ok('put', NOTE, 'b', '{}')
+    await postgres.query(url, 'REVOKE DELETE ON kv_items FROM guest')
+    expect(await box.fails(5, 'compact', '--yes', '--db', url.replace('tester', 'guest'))).toContain(
+      'could not drop the history',
+    )
+    expect(await box.json('compact', '--yes')).toMatchObject({ changeSets: 1 })
   })
 
   test('shrinking says so when an open transaction keeps old rows alive', async () => {

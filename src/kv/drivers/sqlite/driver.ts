@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import { RepobaseError } from '../../../errors.js'
 import { type Clock, SECOND, sleep } from '../../../time.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
-import { Lanes } from '../../nesting.js'
+import { enclosing, Lanes } from '../../nesting.js'
 import type { OpenOptions } from '../../open.js'
 import { Slots } from '../../slots.js'
 import { Connection, explain, patiently } from './connection.js'
@@ -71,9 +71,13 @@ class SqliteDriver implements Driver {
   }
 
   write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
-    return this.#turns.take(() =>
-      this.#transact('IMMEDIATE', (connection) => work(this.#writer(connection, namespace))),
-    )
+    return this.#turns.take(async () => {
+      // Without the log, the commit would wait for the read that it is inside.
+      if (this.#options.firstLoad && enclosing().some(({ driver }) => driver.store === this.store)) {
+        await this.#once((connection) => useWal(connection, this.store))
+      }
+      return this.#transact('IMMEDIATE', (connection) => work(this.#writer(connection, namespace)))
+    })
   }
 
   namespaces(): Promise<string[]> {
