@@ -60,7 +60,7 @@ export class CarWriter {
     return this.#tree.finish()
   }
 
-  /** Each piece is valid until the next is asked for. A record under several keys comes once. */
+  /** A record under several keys comes once. */
   *pieces(commit: Buffer): Generator<Buffer> {
     const out = new ByteWriter(PAGE.bytes)
     writeHeader(out, cidOf(commit))
@@ -74,7 +74,7 @@ export class CarWriter {
       while (firsts[nodes[next]] === record) this.#nodes.copy(nodes[next++], out)
       if (record < count && seen.put(record) < 0) this.#records.copy(record, out)
       if (out.length > PAGE.bytes / 2 || record === count) {
-        yield out.view()
+        yield Buffer.from(out.view())
         out.length = 0
       }
     }

@@ -4,11 +4,12 @@ import { ByteWriter } from './byte-writer.js'
 import { cidOfDigest, type Digest, digestOf } from './cid.js'
 import { layerOf, type MstNode, writeNode } from './mst-node.js'
 
-/** `first` counts the keys before the node's subtree. `bytes` are valid only during the call. */
-export type NodeListener = (digest: Digest, bytes: Buffer, first: number) => void
+/** `first` counts the keys before the node's subtree. */
+export type NodeListener = (digest: Digest, bytes: Buffer, first: number, layer: number) => void
 
 interface OpenNode extends MstNode<Digest> {
   first: number
+  layer: number
 }
 
 /** Builds the tree of keys that arrive in order, holding one unfinished node for each layer. */
@@ -39,7 +40,7 @@ export class MstBuilder {
   }
 
   #node(layer: number, first: number): OpenNode {
-    return (this.#open[layer] ??= { left: null, entries: [], first })
+    return (this.#open[layer] ??= { left: null, entries: [], first, layer })
   }
 
   #closeBelow(top: number): void {
@@ -59,7 +60,7 @@ export class MstBuilder {
     writeNode(this.#out, node)
     const bytes = this.#out.view()
     const digest = digestOf(bytes)
-    this.#onNode?.(digest, bytes, node.first)
+    this.#onNode?.(digest, Buffer.from(bytes), node.first, node.layer)
     return digest
   }
 }

@@ -1,8 +1,6 @@
-import { ByteWriter } from '../atproto/byte-writer.js'
-import { CarWriter } from '../atproto/car-writer.js'
-import { Car } from '../atproto/car.js'
-import { digestOf } from '../atproto/cid.js'
+import { cidOfDigest, type Digest, digestAt, digestOf, parseCid } from '../atproto/cid.js'
 import { MstBuilder } from '../atproto/mst-builder.js'
+import { readNode } from '../atproto/mst-node.js'
 import { lossOf, TreeWalk } from '../atproto/mst-reader.js'
 import type { Source } from '../repo/source.js'
 import { CarSource } from './car-source.js'
@@ -34,11 +32,16 @@ export async function walkTree(
   visit: (item: TreeItem) => boolean,
   maxDepth = Infinity,
 ): Promise<void> {
-  const [car, root] = source instanceof CarSource ? [source.car, source.commit.data] : await buildCar(source)
-  const layers: number[] = []
   let wanted = true
   const offer = (item: TreeItem): boolean => item.depth <= maxDepth && (wanted &&= visit(item))
-  new TreeWalk(car, root, {
+  if (source instanceof CarSource) walkCar(source, offer)
+  else await walkBuilt(source, offer, maxDepth)
+}
+
+/** `offer` says whether to go on below a node. */
+function walkCar({ car, commit }: CarSource, offer: (item: TreeItem) => boolean): void {
+  const layers: number[] = []
+  new TreeWalk(car, commit.data, {
     onNode: (block, depth, layer) =>
       offer({
         type: 'node',
@@ -59,11 +62,30 @@ export async function walkTree(
   })
 }
 
-async function buildCar(source: Source): Promise<[Car, string]> {
-  const writer = new CarWriter()
-  await addRecords(source, (key, bytes) => writer.add(key, bytes))
-  const root = writer.root()
-  const out = new ByteWriter()
-  for (const piece of writer.pieces(Buffer.alloc(0))) out.append(piece)
-  return [new Car(out.view()), root]
+/** Builds the tree, and holds only the nodes within `maxDepth` of the highest layer so far. */
+async function walkBuilt(
+  source: Source,
+  offer: (item: TreeItem) => boolean,
+  maxDepth: number,
+): Promise<void> {
+  const layers: (Map<Digest, Buffer> | undefined)[] = []
+  const tree = new MstBuilder((digest, bytes, _, layer) => {
+    const lowest = Math.max(layer, layers.length - 1) - maxDepth
+    if (layer >= lowest) (layers[layer] ??= new Map()).set(digest, bytes)
+    if (lowest > 0) layers.fill(undefined, 0, lowest)
+  })
+  await addRecords(source, (key, bytes) => tree.add(key, digestOf(bytes)))
+
+  const walk = (digest: Digest, layer: number, depth: number): void => {
+    if (!offer({ type: 'node', depth, layer, key: null, cid: cidOfDigest(digest) })) return
+    const bytes = layers[layer]!.get(digest)!
+    const { left, entries } = readNode(bytes, 0, bytes.length)
+    if (left !== null) walk(digestAt(bytes, left), layer - 1, depth + 1)
+    for (const { key, value, right } of entries) {
+      offer({ type: 'record', depth: depth + 1, layer, key, cid: cidOfDigest(digestAt(bytes, value)) })
+      if (right !== null) walk(digestAt(bytes, right), layer - 1, depth + 1)
+    }
+  }
+  const root = digestAt(parseCid(tree.finish())!, 0)
+  walk(root, layers.length - 1, 0)
 }

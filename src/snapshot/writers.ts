@@ -100,7 +100,7 @@ export class Writer {
         writeRow(out, Object.assign(row, { did, edit, seen: seen ?? undefined, base: base ?? undefined }))
         out.latin1('\n')
       }
-      yield out.view()
+      yield Buffer.from(out.view())
     }
   }
 
