@@ -1,23 +1,12 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs'
+import { readdirSync, realpathSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
-import { basename, dirname, extname, join, resolve } from 'node:path'
+import { dirname, extname, resolve } from 'node:path'
 import { messageOf, RepobaseError, systemCode } from '../errors.js'
-import type { LiveEntry } from '../repo/entry.js'
-import { splitKey } from '../repo/keys.js'
-import { type Readable, reading } from '../repo/source.js'
-import { COMMIT_FILE, EXTENSION, Namer } from './folder-names.js'
-import { indentJson } from './rows.js'
+import { type Readable, reading, type Source } from '../repo/source.js'
+import { clearAbandonedDrafts, replaceWithDraft } from './draft.js'
+import { checkReplaceable, writeFolder } from './folder-export.js'
 import type { WritableKind } from './snapshot.js'
-import { exactJson, type ExportSummary, Writer, type WriterOptions } from './writers.js'
+import { type ExportSummary, Writer, type WriterOptions } from './writers.js'
 
 export interface ExportOptions extends WriterOptions {
   /** Told from the file's extension unless given; NDJSON for a stream. */
@@ -26,7 +15,7 @@ export interface ExportOptions extends WriterOptions {
   force?: boolean
 }
 
-/** Takes each piece in turn. A Buffer is valid only until the call, or its promise, ends. */
+/** Takes each piece in turn. It may keep them, and a promise that it returns is awaited. */
 export type Sink = (piece: Buffer | string) => unknown
 
 const EXTENSIONS: Partial<Record<string, WritableKind>> = {
@@ -83,22 +72,22 @@ async function toDisk(writer: Writer, kind: WritableKind, name: string, force: b
   }
 
   const path = stats ? realpathSync(name) : resolve(name)
-  checkTarget(name, kind, force)
-  const draft = join(dirname(path), `.${basename(path).slice(0, 60)}.${process.pid}-${Date.now()}.tmp`)
+  const check = (): Promise<void> => checkTarget(name, kind, force, writer.source)
   try {
-    await (kind === 'dir' ? writeFolder(draft, writer) : writeFile(draft, writer[kind](), true))
-    checkTarget(name, kind, force)
-    if (kind === 'dir' && existsSync(path)) renameSync(path, `${draft}.old`)
-    renameSync(draft, path)
-    rmSync(`${draft}.old`, { recursive: true, force: true })
+    clearAbandonedDrafts(dirname(path))
+    await check()
+    await replaceWithDraft(path, async (draft) => {
+      await (kind === 'dir' ? writeFolder(draft, writer, path) : writeFile(draft, writer[kind](), true))
+      // The target may have changed meanwhile.
+      await check()
+    })
   } catch (error) {
-    if (existsSync(draft)) rmSync(draft, { recursive: true })
     if (!/^E[A-Z]+$/.test(systemCode(error))) throw error
     throw new RepobaseError('io', `cannot write ${name}: ${messageOf(error).split(',')[0]}`, { cause: error })
   }
 }
 
-function checkTarget(name: string, kind: WritableKind, force: boolean): void {
+async function checkTarget(name: string, kind: WritableKind, force: boolean, source: Source): Promise<void> {
   const stats = statSync(name, { throwIfNoEntry: false })
   if (!stats) return
   const refuse = (cause: string): never => {
@@ -107,16 +96,9 @@ function checkTarget(name: string, kind: WritableKind, force: boolean): void {
   if (stats.isDirectory() !== (kind === 'dir')) {
     refuse(`exists and is ${kind === 'dir' ? 'not ' : ''}a folder`)
   }
-  const items = kind === 'dir' ? readdirSync(name, { withFileTypes: true }) : undefined
-  if (items?.length === 0) return
+  if (kind === 'dir' && readdirSync(name).length === 0) return
   if (!force) refuse('exists; --force replaces it')
-  // Replacing a folder deletes it, so it must hold an export and nothing else, such as a .git.
-  const foreign = items?.some(
-    (item) => item.name !== COMMIT_FILE && (!item.isDirectory() || item.name.startsWith('.')),
-  )
-  if (foreign || (items && !existsSync(join(name, COMMIT_FILE)))) {
-    refuse('holds more than an export, so it is not replaced; name another folder')
-  }
+  if (kind === 'dir') await checkReplaceable(name, source)
 }
 
 async function writeFile(
@@ -130,24 +112,5 @@ async function writeFile(
     if (isDraft) await file.datasync()
   } finally {
     await file.close()
-  }
-}
-
-async function writeFolder(folder: string, writer: Writer): Promise<void> {
-  mkdirSync(folder)
-  writeFileSync(join(folder, COMMIT_FILE), `${JSON.stringify({ did: writer.source.head.did }, null, 2)}\n`)
-  const collections = new Namer()
-  let current = { collection: '', path: '', rkeys: collections }
-  let made = ''
-  for await (const page of writer.pages()) {
-    for (const entry of page) {
-      const { collection, rkey } = splitKey(entry.key)!
-      if (collection !== current.collection) {
-        current = { collection, path: join(folder, ...collections.segments(collection)), rkeys: new Namer() }
-      }
-      const path = join(current.path, ...current.rkeys.segments(rkey)) + EXTENSION
-      if (dirname(path) !== made) mkdirSync((made = dirname(path)), { recursive: true })
-      writeFileSync(path, `${indentJson(exactJson(entry as LiveEntry, 'dir'))}\n`, { flag: 'wx' })
-    }
   }
 }
