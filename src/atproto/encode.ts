@@ -1,7 +1,7 @@
 import { RepobaseError } from '../errors.js'
 import { compareKeys } from '../key-order.js'
 import { checkSize, LIMITS } from '../limits.js'
-import { firstFew, grouped } from '../wording.js'
+import { firstFew } from '../wording.js'
 import { ByteWriter } from './byte-writer.js'
 import { ARRAY, BYTES, FALSE, FLOAT, LINK_TAG, MAP, NEGATIVE, NULL, TAG, TEXT, TRUE, UINT } from './cbor.js'
 import { parseCid } from './cid.js'
@@ -35,11 +35,7 @@ export function examine(record: unknown): Encoded {
   } else {
     encoder.value(record)
   }
-  if (out.length > LIMITS.blockBytes) {
-    encoder.unstorable.push(
-      `it has ${grouped(out.length)} bytes, and the limit is ${grouped(LIMITS.blockBytes)}`,
-    )
-  }
+  checkRoom(0)
   return { bytes: Buffer.from(out.view()), unstorable: encoder.unstorable, invalid: encoder.invalid }
 }
 
@@ -58,6 +54,14 @@ export function readBase64(text: unknown): Buffer | undefined {
 }
 
 const out = new ByteWriter()
+
+/** Nobody reads more, and a record can have millions. */
+const MOST_PROBLEMS = 1000
+
+/** Refuses a record as soon as it cannot fit, with at least `more` bytes to come. */
+function checkRoom(more: number): void {
+  checkSize('the record', out.length + more, LIMITS.blockBytes)
+}
 
 class Encoder {
   readonly unstorable: string[] = []
@@ -85,19 +89,20 @@ class Encoder {
   }
 
   #note(list: string[], problem: string): void {
-    list.push(`${this.#path.join('.') || 'the record'} ${problem}`)
+    if (list.length < MOST_PROBLEMS) list.push(`${this.#path.join('.') || 'the record'} ${problem}`)
   }
 
   #child(step: string | number, value: unknown): void {
     this.#path.push(step)
     this.value(value)
     this.#path.pop()
+    checkRoom(0)
   }
 
   #text(text: string): void {
     if (!text.isWellFormed()) this.#note(this.unstorable, 'has half of a surrogate pair (remove it)')
     const length = Buffer.byteLength(text)
-    checkSize('a text', length, LIMITS.blockBytes)
+    checkRoom(length)
     out.head(TEXT, length)
     if (length === text.length && length < 32) out.latin1(text)
     else out.text(text)
@@ -116,6 +121,7 @@ class Encoder {
   }
 
   #bytes(bytes: Uint8Array): void {
+    checkRoom(bytes.length)
     out.head(BYTES, bytes.length)
     out.append(bytes)
   }
@@ -136,6 +142,7 @@ class Encoder {
   }
 
   #array(array: unknown[]): void {
+    checkRoom(array.length)
     out.head(ARRAY, array.length)
     for (let i = 0; i < array.length; i++) this.#child(i, array[i])
   }

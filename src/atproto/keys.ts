@@ -1,5 +1,7 @@
 import type { FoundPublicKey, PrivateKey } from '@atcute/crypto'
+import { isUtf8 } from 'node:buffer'
 import { messageOf, RepobaseError } from '../errors.js'
+import { checkSize, LIMITS } from '../limits.js'
 import type { Commit, Signer } from './commit.js'
 import { isObject } from './encode.js'
 
@@ -30,9 +32,10 @@ export async function readSigningKey(
 ): Promise<SigningKey> {
   const { P256PrivateKey, parsePrivateMultikey, Secp256k1PrivateKey } = await crypto()
   const bytes = Buffer.from(content)
+  checkSize('the signing key', bytes.length, LIMITS.smallFileBytes)
   const found = [...new Set(bytes.toString().match(/\b(z(3vL|42t|42u)\w{40,50}|(0x)?[\da-f]{64})\b/gi))]
   try {
-    if (found.length !== 1 && bytes.length !== 32) throw new RangeError()
+    if (found.length !== 1 && !isRawKey(bytes)) throw new RangeError()
     const { type, privateKeyBytes } = found.at(0)?.startsWith('z')
       ? parsePrivateMultikey(found[0])
       : { type: curve, privateKeyBytes: found.length > 0 ? Buffer.from(found[0].slice(-64), 'hex') : bytes }
@@ -45,6 +48,12 @@ export async function readSigningKey(
       `the signing key must be exactly one private key, as 64 hex digits or in multibase (z...); keygen makes one`,
     )
   }
+}
+
+/** Random bytes are all but never text, and half of a hex key is. */
+function isRawKey(bytes: Buffer): boolean {
+  const isText = isUtf8(bytes) && /^[\P{Cc}\s]*$/u.test(bytes.toString())
+  return bytes.length === 32 && !isText
 }
 
 /** A `did:key`, or an account's DID document. */

@@ -1,7 +1,8 @@
-import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
+import { fstatSync, readSync } from 'node:fs'
 import { ByteWriter } from '../atproto/byte-writer.js'
 import { messageOf, RepobaseError, systemCode } from '../errors.js'
 import { checkSize, LIMITS } from '../limits.js'
+import { withDescriptor } from './descriptor.js'
 
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file',
@@ -12,19 +13,16 @@ const CAUSES: Record<string, string> = {
 /** A file or a pipe, whole. */
 export function readFile(path: string, limit: number = LIMITS.fileBytes): Buffer {
   try {
-    const file = openSync(path, 'r')
-    try {
-      const { size } = fstatSync(file)
-      checkSize(path, size, limit)
-      const out = new ByteWriter(size + 1)
+    return withDescriptor(path, (file) => {
+      const stats = fstatSync(file)
+      checkSize(path, stats.size, limit)
+      const out = new ByteWriter(stats.size + 1)
       for (let count = 1; count > 0; checkSize(path, (out.length += count), limit)) {
         const room = out.reserve(1)
-        count = readSync(file, room, out.length, room.length - out.length, null)
+        count = readSync(file, room, out.length, room.length - out.length, stats.isFile() ? out.length : null)
       }
       return out.view()
-    } finally {
-      closeSync(file)
-    }
+    })
   } catch (error) {
     if (error instanceof RepobaseError) throw error
     const cause = CAUSES[systemCode(error)] as string | undefined

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { messageOf, RepobaseError } from '../errors.js'
 import { checkSize, LIMITS } from '../limits.js'
-import { quoted } from '../wording.js'
+import { grouped, quoted } from '../wording.js'
 import { nameMistake } from './input.js'
 
 export interface JsonValue {
@@ -10,14 +10,18 @@ export interface JsonValue {
   line: number
 }
 
-const [NEWLINE, SPACE, QUOTE, BACKSLASH, COLON, OPEN, CLOSE] = Buffer.from('\n "\\:{}')
+const [NEWLINE, SPACE, QUOTE, BACKSLASH, COLON, COMMA, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST] =
+  Buffer.from('\n "\\:,{}[]')
 /** Setting this bit turns a square bracket into a brace. */
 const BRACE = 0x20
 /** Room for the rows and pages that hold a record. */
 const MAX_DEPTH = LIMITS.nesting + 8
 
-/** The JSON values in a text, one after another: one to a line, pretty-printed, or both. */
-export function* readJsonValues(bytes: Buffer, name: string): Generator<JsonValue> {
+/**
+ * The JSON values in a text, one after another: one to a line, pretty-printed, or both. The outermost
+ * `listLevels` of each may be lists of records; whatever lies deeper belongs to one record.
+ */
+export function* readJsonValues(bytes: Buffer, name: string, listLevels = 2): Generator<JsonValue> {
   const mistake = bytes.length > 0 && nameMistake(bytes)
   if (mistake) throw new RepobaseError('invalid_input', `${name} is not JSON: ${mistake}`)
   let line = 1
@@ -25,7 +29,7 @@ export function* readJsonValues(bytes: Buffer, name: string): Generator<JsonValu
     if (bytes[start] <= SPACE && bytes[start] > 0) line += +(bytes[start++] === NEWLINE)
     else if (bytes[start] === 0xef && bytes[start + 1] === 0xbb && bytes[start + 2] === 0xbf) start += 3
     else {
-      const { end, lines, members } = measure(bytes, start, `${name}, line ${line}`)
+      const { end, lines, members } = measure(bytes, start, `${name}, line ${line}`, listLevels)
       yield { value: parse(bytes.subarray(start, end), members, name, line), line }
       line += lines
       start = end
@@ -33,9 +37,9 @@ export function* readJsonValues(bytes: Buffer, name: string): Generator<JsonValu
   }
 }
 
-/** Exactly one JSON value. */
+/** Exactly one JSON value, of no more than one record. */
 export function readJson(text: Buffer | string, name: string): unknown {
-  const [first, second] = readJsonValues(typeof text === 'string' ? Buffer.from(text) : text, name)
+  const [first, second] = readJsonValues(typeof text === 'string' ? Buffer.from(text) : text, name, 0)
   if (first && !second) return first.value
   throw new RepobaseError(
     'invalid_input',
@@ -50,10 +54,14 @@ function measure(
   bytes: Buffer,
   start: number,
   place: string,
+  listLevels: number,
 ): { end: number; lines: number; members: number } {
   let end = start
   let lines = 0
   let members = 0
+  // Parsing takes some 100 bytes for each value, so they are counted first: for each open list, and the record.
+  const values = [0, 0, 0, 0]
+  const recordLevel = listLevels + 1
   for (let depth = 0; end < bytes.length;) {
     const byte = bytes[end++]
     if (byte === QUOTE) {
@@ -62,14 +70,29 @@ function measure(
       }
       if (bytes[end++] !== QUOTE) break
     } else if (byte === COLON) members++
+    else if (byte === COMMA) countValue(values, Math.min(depth, recordLevel), place)
     else if (byte === NEWLINE && (lines++, depth === 0)) break
     else if ((byte | BRACE) === CLOSE && --depth <= 0) break
-    else if ((byte | BRACE) === OPEN && ++depth > MAX_DEPTH) {
-      throw new RepobaseError('limit', `${place}: the JSON is nested more than ${LIMITS.nesting} deep`)
+    else if ((byte | BRACE) === OPEN) {
+      if (++depth > MAX_DEPTH) {
+        throw new RepobaseError('limit', `${place}: the JSON is nested more than ${LIMITS.nesting} deep`)
+      }
+      if (depth <= recordLevel) values[depth] = 0
+      if (byte === OPEN_LIST && bytes[end] !== CLOSE_LIST)
+        countValue(values, Math.min(depth, recordLevel), place)
     }
   }
   checkSize(`${place}: one JSON value`, end - start, LIMITS.jsonBytes)
   return { end, lines, members }
+}
+
+/** Each value takes at least one byte of a block. */
+function countValue(values: number[], level: number, place: string): void {
+  if (++values[level] <= LIMITS.blockBytes) return
+  throw new RepobaseError(
+    'limit',
+    `${place}: a record or list has more than ${grouped(LIMITS.blockBytes)} values, which is the limit`,
+  )
 }
 
 function parse(bytes: Buffer, members: number, name: string, line: number): unknown {

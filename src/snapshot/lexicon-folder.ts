@@ -2,6 +2,7 @@ import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { isObject } from '../atproto/encode.js'
 import { compileLexicons, type Lexicons } from '../atproto/lexicons.js'
+import { LIMITS } from '../limits.js'
 import { readFile } from './input.js'
 import { refuse } from './json-rows.js'
 import { readJson } from './json-text.js'
@@ -15,7 +16,7 @@ export function loadLexicons(folder: string): Lexicons {
   for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
     if (!/\.json$/i.test(name) || /(^|[\\/])(\.|node_modules)/.test(name)) continue
     const path = join(folder, name)
-    const document = readJson(readFile(path), path)
+    const document = readJson(readFile(path, LIMITS.smallFileBytes), path)
     if (isObject(document) && ('lexicon' in document || 'defs' in document)) documents.set(path, document)
   }
   if (documents.size === 0) refuse(`${folder} holds no lexicon`)

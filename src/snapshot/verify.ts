@@ -184,12 +184,11 @@ async function checkSignature(
 ): Promise<void> {
   if (key === undefined) return
   const publicKey = await readPublicKey(key)
-  if (commit && typeof key === 'object' && 'id' in key && key.id !== commit.did) {
-    verdict.notes.push(`the DID document is that of ${String(key.id)}, but the commit names ${commit.did}`)
-  }
-  const message = commit
-    ? await signatureProblem(commit, publicKey)
-    : 'a key was given, but there is no signed commit to check'
+  const account = typeof key === 'object' && 'id' in key ? String(key.id) : commit?.did
+  let message: string | undefined
+  if (!commit) message = 'a key was given, but there is no signed commit to check'
+  else if (account === commit.did) message = await signatureProblem(commit, publicKey)
+  else message = `the DID document is that of ${account}, but the commit names ${commit.did}`
   if (commit) verdict.signature = message ? 'invalid' : 'valid'
   if (message) verdict.problems.push({ kind: 'signature', place: commit?.cid ?? 'commit', message })
 }

@@ -104,14 +104,13 @@ describe('signing', () => {
     const box = await edited()
     const sign = (content, ...flags) =>
       box.cli('export', box.path('b.car'), '--force', '--signing-key', box.write('key', content), ...flags)
-    for (const content of [
-      `\ufeff${KEY_HEX.toUpperCase()}\r\n`,
-      `SIGNING_KEY_HEX=${KEY_HEX}\n`,
-      Buffer.from(KEY_HEX, 'hex'),
-    ]) {
+    for (const content of [`\ufeff${KEY_HEX.toUpperCase()}\r\n`, `SIGNING_KEY_HEX=${KEY_HEX}\n`]) {
       expect((await sign(content)).status).toBe(0)
       await box.ok('verify', box.path('b.car'), '--key', signer.didKey)
     }
+    const raw = '9c07'.repeat(16)
+    await sign(Buffer.from(raw, 'hex'), '--curve', 'p256')
+    await box.ok('verify', box.path('b.car'), '--key', (await P256Keypair.import(raw)).did())
     await sign(KEY_HEX, '--curve', 'p256')
     await box.ok('verify', box.path('b.car'), '--key', (await P256Keypair.import(KEY_HEX)).did())
     for (const refused of [

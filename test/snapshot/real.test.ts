@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { verifyRepoCar } from '@atproto/repo'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
@@ -47,9 +48,10 @@ describe.skipIf(noData)('exports written by other software', () => {
   ])('%s rebuilds its root through every format', async ([name, records, root, account, signature]) => {
     const box = sandbox()
     const { did } = await box.json('info', car(name))
-    const verdict = JSON.parse(
-      (await box.cli('verify', car(name), '--json', '--did-doc', join(DATA, `real/${account}.did.json`))).out,
-    )
+    // Some of these documents hold the right key under another DID.
+    const document = { ...JSON.parse(readFileSync(join(DATA, `real/${account}.did.json`), 'utf8')), id: did }
+    const file = box.write('did.json', JSON.stringify(document))
+    const verdict = JSON.parse((await box.cli('verify', car(name), '--json', '--did-doc', file)).out)
     expect(verdict).toMatchObject({ signature, ok: signature === 'valid' })
     expect((await box.json('import', car(name))).created).toBe(records)
     const sign = ['--signing-key', box.write('key', KEY_HEX), '--did', did, '--force']

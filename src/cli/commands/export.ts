@@ -2,6 +2,7 @@ import { Option } from 'commander'
 import { existsSync, statSync } from 'node:fs'
 import { type Curve, readSigningKey, type SigningKey } from '../../atproto/keys.js'
 import { RepobaseError } from '../../errors.js'
+import { LIMITS } from '../../limits.js'
 import { type ExportOptions, exportSource } from '../../snapshot/export.js'
 import { WRITABLE_KINDS } from '../../snapshot/snapshot.js'
 import type { ExportSummary } from '../../snapshot/writers.js'
@@ -79,7 +80,7 @@ async function loadKey(context: Context, file: string, curve?: Curve): Promise<S
   if (/^(z\w{45,}|(0x)?[\da-f]{64})$/i.test(file)) {
     throw new RepobaseError('usage', '--signing-key takes a file that holds the key, or - for standard input')
   }
-  const [bytes] = await context.read(file)
+  const [bytes] = await context.read(file, LIMITS.smallFileBytes)
   return readSigningKey(bytes, curve)
 }
 

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { RepobaseError } from '../../errors.js'
+import { LIMITS } from '../../limits.js'
 import { loadSecret } from '../../server/tokens.js'
 import { readFile } from '../../snapshot/input.js'
 import { defaultLocation, loadConfig } from '../locations.js'
@@ -29,7 +30,8 @@ export const define: Define = (command, context) => {
     .action(async ({ tlsCert, tlsKey, ...flags }: Flags) => {
       const { out, shell } = context
       if (!tlsCert !== !tlsKey) throw new RepobaseError('usage', '--tls-cert and --tls-key go together')
-      const tls = tlsCert && tlsKey ? { cert: readFile(tlsCert), key: readFile(tlsKey) } : undefined
+      const readPem = (file: string): Buffer => readFile(file, LIMITS.smallFileBytes)
+      const tls = tlsCert && tlsKey ? { cert: readPem(tlsCert), key: readPem(tlsKey) } : undefined
       const store = (await loadConfig(context)) ?? defaultLocation(context)
       // gRPC would log, beside our own message, that it cannot listen.
       process.env.GRPC_VERBOSITY ??= 'NONE'

@@ -2,6 +2,7 @@ import { Option } from 'commander'
 import { isObject } from '../../atproto/encode.js'
 import type { Fault } from '../../atproto/fault.js'
 import { RepobaseError } from '../../errors.js'
+import { LIMITS } from '../../limits.js'
 import { readJson } from '../../snapshot/json-text.js'
 import { type Verdict, verdictOnRefusal, verify } from '../../snapshot/verify.js'
 import { counted, inert } from '../../wording.js'
@@ -43,7 +44,7 @@ export const define: Define = (command, context) => {
 }
 
 async function readDidDocument(context: Context, file: string): Promise<object> {
-  const document = readJson(...(await context.read(file)))
+  const document = readJson(...(await context.read(file, LIMITS.smallFileBytes)))
   if (isObject(document)) return document
   throw new RepobaseError('invalid_input', `${file} is not a DID document`)
 }
