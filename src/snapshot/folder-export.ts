@@ -97,8 +97,9 @@ function* leavesOf(folder: string, inner = ''): Generator<[path: string, kind: '
 function foldersOf(files: Iterable<string>): Set<string> {
   const folders = new Set<string>()
   for (const file of files) {
-    for (let end = file.indexOf('/'); end > 0; end = file.indexOf('/', end + 1))
+    for (let end = file.indexOf('/'); end > 0; end = file.indexOf('/', end + 1)) {
       folders.add(file.slice(0, end))
+    }
   }
   return folders
 }

@@ -78,8 +78,9 @@ function measure(
         throw new RepobaseError('limit', `${place}: the JSON is nested more than ${LIMITS.nesting} deep`)
       }
       if (depth <= recordLevel) values[depth] = 0
-      if (byte === OPEN_LIST && bytes[end] !== CLOSE_LIST)
+      if (byte === OPEN_LIST && bytes[end] !== CLOSE_LIST) {
         countValue(values, Math.min(depth, recordLevel), place)
+      }
     }
   }
   checkSize(`${place}: one JSON value`, end - start, LIMITS.jsonBytes)

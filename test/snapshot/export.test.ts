@@ -174,7 +174,8 @@ test.for([0, 1, 700])("the tree built for %i records is the CAR's own, to any de
     return items
   }
   for (const depth of [0, 1, 2, 3, Infinity]) {
-    for (const most of [5, Infinity])
+    for (const most of [5, Infinity]) {
       expect(await walk(plain, depth, most)).toEqual(await walk(car, depth, most))
+    }
   }
 })
