@@ -1,3 +1,6 @@
+import { DAY } from '../time.js'
+
+const EARLIEST_DATE = Date.UTC(1990, 0)
 const ALPHABET = '234567abcdefghijklmnopqrstuvwxyz'
 
 export function isTid(text: string): boolean {
@@ -13,6 +16,12 @@ function microsOf(tid: string): number {
 /** When a TID was made, in milliseconds, or undefined if the text is not a TID. */
 export function tidTime(text: string | null): number | undefined {
   return text !== null && isTid(text) ? Math.floor(microsOf(text) / 1000) : undefined
+}
+
+/** When an rkey says that its record was made. Words such as "configuration" are TIDs too, of far-off times. */
+export function rkeyTime(rkey: string, now: number): number | undefined {
+  const time = tidTime(rkey)
+  return time !== undefined && time >= EARLIEST_DATE && time <= now + DAY ? time : undefined
 }
 
 export function formatTid(micros: number, clockId: number): string {

@@ -34,6 +34,7 @@ export async function runChange<Summary extends Counts & { basis: number }>(
     const shown = counts && out.format === 'json' ? undefined : showDifferences(out)
     const summary = await run({
       dryRun,
+      skipBasis: true,
       onDifferences: (page) => void (shown ? shown.add(page) : changes.push(...page.map(differenceRow))),
     })
     if (shown) shown.end()

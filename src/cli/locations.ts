@@ -1,6 +1,7 @@
 import { RepobaseError } from '../errors.js'
 import type { Config } from '../kv/config.js'
 import { isPostgresUrl, MEMORY, type OpenOptions } from '../kv/open.js'
+import { LIMITS } from '../limits.js'
 import { readFile } from '../snapshot/input.js'
 import type { Clock } from '../time.js'
 import type { Context } from './context.js'
@@ -25,7 +26,7 @@ export async function loadConfig(context: Context): Promise<Config | undefined> 
   const file = config ?? (db ? undefined : context.env('REPOBASE_CONFIG'))
   if (!file) return undefined
   const loaded = (await import('../kv/config.js')).parseConfig(
-    readFile(file).toString(),
+    readFile(file, LIMITS.smallFileBytes).toString(),
     file,
     context.shell.env,
   )

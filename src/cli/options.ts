@@ -66,7 +66,7 @@ export function filterOptions(command: Command): Command {
       repeated,
     )
     .option('--grep <text>', 'one of its strings contains this text; repeatable', repeated)
-    .option('--since <when>', 'made at or after this date (UTC) or age, like 2024-01-31 or 30d', once)
+    .option('--since <when>', 'made at or after this date (UTC) or age, like 2024-01-31, 30d or 6mo', once)
     .option('--until <when>', 'made before this date or age', once)
 }
 

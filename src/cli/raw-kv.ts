@@ -4,6 +4,7 @@ import { checkKey, checkScan } from '../kv/checks.js'
 import { Kv } from '../kv/kv.js'
 import { connectKv } from '../kv/open.js'
 import type { Entry, KvStore, ScanOptions } from '../kv/types.js'
+import { LIMITS } from '../limits.js'
 import { isRepoEntry, RECORD_TYPE, TOMBSTONE_TYPE } from '../repo/entry.js'
 import { OWN_PREFIX } from '../repo/keys.js'
 import type { Context } from './context.js'
@@ -23,13 +24,15 @@ export async function useKv<T>(
 ): Promise<T> {
   const { server, tlsCa } = context.flags
   if (server === undefined) return useStore(context, await locate(context), access, work)
-  const ca = tlsCa === undefined ? undefined : (await context.read(tlsCa))[0]
+  const ca = tlsCa === undefined ? undefined : (await context.read(tlsCa, LIMITS.smallFileBytes))[0]
   const store = await connectKv(server, {
     namespace: namespaceOf(context),
     token: context.env('REPOBASE_TOKEN'),
     ca,
   })
-  return work(store).finally(() => store.close())
+  const result = await work(store).finally(() => store.close())
+  context.out.committed = access !== 'read'
+  return result
 }
 
 /** Makes a write, unless it would go behind the back of the repo. */

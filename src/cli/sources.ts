@@ -23,7 +23,7 @@ export async function readRepo<T>(
   if (store.location === '-' || mayBeSnapshot(store.location)) {
     return readSource(context, store.location, flags, work, store.options.tenant)
   }
-  return useStore(context, store, 'read', (kv) => new RepoBase(kv).read(work))
+  return useStore(context, store, 'read', (kv) => new RepoBase(kv, { create: false }).read(work))
 }
 
 /** An empty file is a store that another process is just creating, unless its name says otherwise. */

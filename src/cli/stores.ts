@@ -31,8 +31,10 @@ export async function useStore<T>(
   })
   try {
     const result = await work(kv)
-    // The write is committed, so a sweep that fails must not make it look failed.
-    if (access !== 'read') await kv.sweep(SWEEP_BATCH).catch(() => undefined)
+    if (access === 'read') return result
+    context.out.committed = true
+    // A sweep that fails must not make the write look failed.
+    await kv.sweep(SWEEP_BATCH).catch(() => undefined)
     return result
   } finally {
     await kv.close()
@@ -45,13 +47,14 @@ export async function writeRepo<T>(
   { access = 'write', dryRun = false }: { access?: Access; dryRun?: boolean },
   work: (repo: RepoBase) => Promise<T>,
 ): Promise<T> {
+  const create = access !== 'write'
   const use = (store: Store, access: Access): Promise<T> =>
-    useStore(context, store, access, (kv) => work(new RepoBase(kv)))
+    useStore(context, store, access, (kv) => work(new RepoBase(kv, { create })))
   const store = await locate(context)
   try {
     return await use(store, dryRun ? 'read' : access)
   } catch (error) {
-    if (dryRun && access !== 'write' && hasCode(error, 'no_store')) {
+    if (dryRun && create && hasCode(error, 'no_store')) {
       return use({ location: MEMORY, options: {} }, 'read')
     }
     throw error

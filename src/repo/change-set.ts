@@ -1,15 +1,15 @@
 import { cidOf } from '../atproto/cid.js'
-import { RepobaseError } from '../errors.js'
 import { type ReadTransaction, WriteTransaction } from '../kv/transaction.js'
 import type { Write } from '../kv/types.js'
 import { PAGE } from '../limits.js'
 import { byKey } from '../pages.js'
+import { basisOf, checkBasis } from './basis.js'
 import { type Change, countChanges, type Counts, type Difference, differencesIn } from './change.js'
 import { Editor } from './edit.js'
-import { cidOfEntry, NONE, type RepoEntry, toKv } from './entry.js'
+import { cidOfEntry, isLasting, NONE, type RepoEntry, toKv } from './entry.js'
 import { encodeLogEntry, encodeReplaced, type LogEntry, type Replaced } from './history.js'
 import { encodeState, type RepoState, upstreamToJson } from './state.js'
-import { RepoView } from './view.js'
+import { type Opening, RepoView } from './view.js'
 
 /** Taken by everything that changes records. */
 export interface ChangeOptions {
@@ -19,10 +19,12 @@ export interface ChangeOptions {
   onDifferences?: (differences: Difference[]) => void | Promise<void>
   /** Fails with `conflict` unless the repo is as it was for the dry run that returned this `basis`. */
   basis?: number
+  /** For a dry run that no real run follows: it saves the pass over the records that finds `basis`. */
+  skipBasis?: boolean
 }
 
 export interface ChangeSummary extends Counts {
-  /** The id of the latest change set before this one. */
+  /** Of a dry run: a number that stands for the records as it saw them. */
   basis: number
 }
 
@@ -33,23 +35,38 @@ export class ChangeSet extends RepoView {
   /** Undefined in a dry run. */
   readonly #writer: WriteTransaction | undefined
   readonly #original: RepoState
+  readonly #stateVersion: number | undefined
   readonly #counts: Counts = countChanges([])
   #log: Pick<LogEntry, 'kind' | 'command' | 'undoes' | 'fresh'> | undefined
   #keepsCopies = false
   #touched = false
+  #establishes = false
+  #basis = 0
+  #lasting = 0
   #replaced: Replaced[] = []
   #replacedBytes = 0
   #parts = 0
 
-  constructor(name: string, kv: ReadTransaction, state: RepoState, options: ChangeOptions) {
-    super(name, kv, { ...state })
-    if (options.basis !== undefined && options.basis !== state.changes) {
-      throw new RepobaseError('conflict', 'the repo changed after the preview; run the command again')
-    }
-    this.editor = new Editor(kv.now, state.upstream.rev)
+  constructor(name: string, kv: ReadTransaction, opening: Opening, options: ChangeOptions) {
+    super(name, kv, opening)
+    this.editor = new Editor(kv.now, this.head.rev)
     this.#options = options
     this.#writer = kv instanceof WriteTransaction ? kv : undefined
-    this.#original = state
+    this.#original = opening.state
+    this.#stateVersion = opening.stateVersion
+  }
+
+  /** For `RepoBase` alone. Finding the basis reads every record, so only previews and their runs pay for it. */
+  async begin(): Promise<void> {
+    const { basis, dryRun, skipBasis } = this.#options
+    if (basis === undefined && (!dryRun || skipBasis)) return
+    this.#basis = await basisOf(this.pages(), this.#stateVersion)
+    if (basis !== undefined) checkBasis(basis, this.#basis)
+  }
+
+  /** Makes the repo exist, even if nothing is written to it. */
+  establish(): void {
+    this.#establishes = this.#stateVersion === undefined
   }
 
   /** Whether anything has been written, be it only facts. */
@@ -85,12 +102,14 @@ export class ChangeSet extends RepoView {
     }
     const first = await this.#store(written.map(toKv), removed)
     if (first) written.forEach((entry, index) => (entry.version = first + index))
+    if (this.#log?.fresh) this.#lasting += written.filter(isLasting).length
     if (!this.#keepsCopies) return
     await this.#keep(
       changes.map(({ key, before, after }) => ({
         key,
         before: before && toKv(before),
         cid: cidOfEntry(after),
+        until: after ? after.expiresAt : 0,
       })),
     )
   }
@@ -113,25 +132,27 @@ export class ChangeSet extends RepoView {
         key,
         before: found.get(key),
         cid: write ? cidOf(write.value) : NONE,
+        until: write ? write.expiresAt : 0,
       })),
     )
   }
 
   /** For `RepoBase` alone. */
   async finish(): Promise<ChangeSummary> {
-    const basis = this.#original.changes
+    const id = this.#original.changes + 1
     const stateChanged = !encodeState(this.state).value.equals(encodeState(this.#original).value)
     const closing: Write[] = []
     if (this.#log && (this.#touched || stateChanged || this.#log.undoes)) {
       const upstream = this.#log.kind === 'import' ? upstreamToJson(this.#original.upstream) : undefined
-      this.state.changes = basis + 1
-      closing.push(
-        encodeLogEntry({ id: basis + 1, at: this.kv.now, ...this.#log, ...this.#counts, upstream }),
-      )
+      const lasting = this.#log.fresh ? this.#lasting : undefined
+      this.state.changes = id
+      closing.push(encodeLogEntry({ id, at: this.kv.now, ...this.#log, ...this.#counts, upstream, lasting }))
       if (this.#replaced.length > 0) closing.push(this.#takePart())
     }
-    if (stateChanged || closing.length > 0) await this.#writer?.putMany([...closing, encodeState(this.state)])
-    return { ...this.#counts, basis }
+    if (stateChanged || this.#establishes || closing.length > 0) {
+      await this.#writer?.putMany([...closing, encodeState(this.state)])
+    }
+    return { ...this.#counts, basis: this.#basis }
   }
 
   async #store(writes: Write[], removed: string[]): Promise<number | undefined> {

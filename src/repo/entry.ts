@@ -52,6 +52,11 @@ export function isLive(entry: RepoEntry | undefined): entry is LiveEntry {
   return entry !== undefined && entry.bytes !== null
 }
 
+/** A record that is not scratch. */
+export function isLasting(entry: RepoEntry | undefined): boolean {
+  return isLive(entry) && entry.expiresAt === null
+}
+
 export function cidOfEntry(entry: RepoEntry | undefined): string {
   return isLive(entry) ? (entry.cid ?? cidOf(entry.bytes)) : NONE
 }

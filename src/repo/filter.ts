@@ -1,8 +1,8 @@
 import { containsText, FieldPath, type Scalar } from '../atproto/fields.js'
-import { tidTime } from '../atproto/tid.js'
+import { rkeyTime } from '../atproto/tid.js'
 import { RepobaseError } from '../errors.js'
 import { compareKeys } from '../key-order.js'
-import { parseMoment, readInstant } from '../time.js'
+import { isoTime, parseMoment, readInstant } from '../time.js'
 import { quoted } from '../wording.js'
 import type { LiveEntry } from './entry.js'
 
@@ -30,11 +30,18 @@ export function compileFilters(
     const to = until === undefined ? Infinity : parseMoment(until, now)
     if (from >= to) throw new RepobaseError('usage', `since (${since}) must be earlier than until (${until})`)
     tests.push((entry) => {
-      const time = timeOf(entry)
+      const time = timeOf(entry, now)
       return time !== undefined && time >= from && time < to
     })
   }
   return tests.length < 2 ? tests.at(0) : (entry) => tests.every((test) => test(entry))
+}
+
+/** Turns ages into the dates that they mean at `now`, so that a later run selects by the same cutoffs. */
+export function withFixedDates<F extends Filters>(filters: F, now: number): F {
+  const fixed = (when: string | undefined): string | undefined =>
+    when === undefined || readInstant(when.trim()) !== undefined ? when : isoTime(parseMoment(when, now))
+  return { ...filters, since: fixed(filters.since), until: fixed(filters.until) }
 }
 
 export function describeFilters({ where = [], grep = [], since, until }: Filters): string {
@@ -46,11 +53,11 @@ export function describeFilters({ where = [], grep = [], since, until }: Filters
 const CREATED_AT = new FieldPath(['createdAt'])
 
 /** When a record was made, by its own word or else by its rkey. */
-function timeOf({ key, bytes }: LiveEntry): number | undefined {
+function timeOf({ key, bytes }: LiveEntry, now: number): number | undefined {
   const [createdAt] = CREATED_AT.values(bytes)
   return (
     (typeof createdAt === 'string' ? readDate(createdAt) : undefined) ??
-    tidTime(key.slice(key.indexOf('/') + 1))
+    rkeyTime(key.slice(key.indexOf('/') + 1), now)
   )
 }
 

@@ -22,6 +22,8 @@ export interface LogEntry extends Counts {
   undoes?: number
   /** An import into an empty repo, whose records history does not list. */
   fresh?: boolean
+  /** How many records without a TTL a fresh import wrote. */
+  lasting?: number
   /** What an import replaced. */
   upstream?: ReturnType<typeof upstreamToJson>
 }
@@ -31,12 +33,15 @@ export interface Replaced {
   key: string
   before: Write | undefined
   cid: string
+  /** From when the key is absent of itself: 0 if the write removed it, and null for never. */
+  until: number | null
 }
 
 type Row = [
   key: string,
   cid: string,
-  before?: [size: number, type: string, metadata: Metadata, expiresAt: number | null],
+  before?: [size: number, type: string, metadata: Metadata, expiresAt: number | null] | null,
+  until?: number | null,
 ]
 
 const padded = (number: number): string => String(number).padStart(10, '0')
@@ -47,11 +52,12 @@ export function encodeLogEntry(entry: LogEntry): Write {
 
 /** One value for a whole page: a line of JSON that describes the entries, then their bytes. */
 export function encodeReplaced(id: number, part: number, at: number, page: readonly Replaced[]): Write {
-  const rows = page.map(({ key, cid, before }): Row =>
-    before
-      ? [key, cid, [before.value.length, before.contentType, before.metadata, before.expiresAt]]
-      : [key, cid],
-  )
+  const rows = page.map(({ key, cid, before, until }): Row => [
+    key,
+    cid,
+    before ? [before.value.length, before.contentType, before.metadata, before.expiresAt] : null,
+    until,
+  ])
   return {
     key: `${REPLACED}${padded(id)}/${padded(part)}`,
     value: Buffer.concat([
@@ -66,12 +72,14 @@ export function encodeReplaced(id: number, part: number, at: number, page: reado
 
 function decodeReplaced(page: Buffer): Replaced[] {
   let offset = page.indexOf('\n') + 1
-  return (JSON.parse(page.toString('utf8', 0, offset)) as Row[]).map(([key, cid, before]) => {
-    if (!before) return { key, cid, before }
+  // Release 1 wrote no `until`, so any key of its rows may have lapsed.
+  return (JSON.parse(page.toString('utf8', 0, offset)) as Row[]).map(([key, cid, before, until = 0]) => {
+    if (!before) return { key, cid, until, before: undefined }
     const [size, contentType, metadata, expiresAt] = before
     return {
       key,
       cid,
+      until,
       before: { key, value: page.subarray(offset, (offset += size)), contentType, metadata, expiresAt },
     }
   })

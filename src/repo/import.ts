@@ -6,8 +6,9 @@ import { Editor } from './edit.js'
 import { cidOfEntry, isLive, newEntry, NONE, type RepoEntry, sameContent } from './entry.js'
 import { type IntakeOptions, type Rule, takeIn } from './intake.js'
 import type { RepoBase } from './repo-base.js'
-import { checkSameDid, type Readable, reading, type Source } from './source.js'
+import { checkSameDid, checkWritten, type Readable, reading, type Source } from './source.js'
 import { jsonWrite } from './state.js'
+import { RepoView } from './view.js'
 
 export interface ImportOptions extends IntakeOptions {
   /** Resets content, DID and rev to the source's, whatever is here. */
@@ -28,7 +29,8 @@ export function importSource(
   return reading(from, (source) =>
     repo.change(options, async (set) => {
       const { replace, prefer } = options
-      if (!replace) checkSuccession(set, source)
+      if (replace) checkWritten(source)
+      else checkSuccession(set, source)
       const conflicts: string[] = []
       const rule = replace
         ? replacing
@@ -48,7 +50,9 @@ export function importSource(
           `${counted(conflicts.length, 'record')} changed both here and in ${source.name}: ${firstFew(conflicts)}\nchoose a side with --ours or --theirs`,
         )
       }
-      for await (const page of source.reserved?.() ?? []) {
+      // A store's plain keys belong to whoever uses its KV, not to its repo.
+      const reserved = source instanceof RepoView ? undefined : source.reserved?.()
+      for await (const page of reserved ?? []) {
         await set.writePlain(new Map(page.map(([key, json]) => [key, jsonWrite(key, json)])))
       }
       set.state.upstream =

@@ -30,6 +30,7 @@ export async function takeIn(
 ): Promise<void> {
   const fresh = (await firstEntry(set)) === undefined
   set.logAs({ kind: 'import', command: options.command, fresh })
+  set.establish()
   const pages =
     options.bothSides && !fresh ? join(set.pages(), source.pages()) : lookUp(source, fresh ? undefined : set)
   let seen = 0

@@ -82,6 +82,14 @@ export async function listCollections(source: Source): Promise<CollectionStats[]
   }
 }
 
+/** Whether `listCollections` would name it. */
+export async function hasCollection(source: Source, collection: string): Promise<boolean> {
+  for await (const page of source.pages({ prefix: collectionPrefix(collection), pageSize: 1 })) {
+    return page.length > 0
+  }
+  return false
+}
+
 export async function firstEntry(source: Source, startAfter = ''): Promise<RepoEntry | undefined> {
   for await (const page of source.pages({ startAfter, pageSize: 1 })) return page[0]
   return undefined

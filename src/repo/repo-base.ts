@@ -11,9 +11,10 @@ import { type Change, countChanges } from './change.js'
 import { fromKv, isLive, type RepoEntry } from './entry.js'
 import { collectionPrefix, type RecordId, recordKey, splitKey, withId } from './keys.js'
 import { overClient, overStateBase, type PlainStore, type StateBase, unsupported } from './plain-store.js'
+import { holdsKeys, NoRepo } from './presence.js'
 import type { Checks } from './record-checks.js'
-import { decodeState, type RepoState, STATE_KEY } from './state.js'
-import { RepoView } from './view.js'
+import { decodeState, STATE_KEY } from './state.js'
+import { type Opening, RepoView } from './view.js'
 
 export interface RepoRecord extends RecordId {
   record: JsonObject
@@ -26,16 +27,31 @@ export interface ApplyResult extends ChangeSummary {
 
 /** The records of one repo: one namespace of a KV, or any injected StateBase. */
 export class RepoBase {
-  /** A repo that has none takes this one with its next write. Every transaction brings it up to date. */
-  did: string | null
   readonly #store: Kv | PlainStore
-  /** The DID that the caller expects the store to have. */
+  readonly #create: boolean
+  /** The DID that the caller expects the store to have, and the one that the last transaction found. */
   #claimed: string | null
+  #stored: string | null = null
 
-  constructor(store: KvStore | StateBase, { did = null }: { did?: string | null } = {}) {
+  /** With `create: false`, a namespace that was never written is `no_store`, not an empty repo. */
+  constructor(
+    store: KvStore | StateBase,
+    { did = null, create = true }: { did?: string | null; create?: boolean } = {},
+  ) {
     if (store instanceof Kv) checkCanHoldRepo(store)
     this.#store = store instanceof Kv ? store : isClient(store) ? overClient(store) : overStateBase(store)
-    this.did = this.#claimed = did
+    this.#claimed = did
+    this.#create = create
+  }
+
+  /** A repo that has none takes this one with its next write. Every transaction brings it up to date. */
+  get did(): string | null {
+    return this.#stored ?? this.#claimed
+  }
+
+  set did(did: string | null) {
+    if (this.#stored && did !== this.#stored) throw otherDid(this.#stored, did)
+    this.#claimed = did
   }
 
   /** Stores the record as it is, unless `validate` or `lexicons` ask for checks. */
@@ -118,6 +134,7 @@ export class RepoBase {
       const keys = steps.map((step) => step.key)
       const action = steps.every((step) => step.action === steps[0].action) ? steps.at(0)?.action : 'apply'
       set.logAs({ kind: 'edit', command: `${action} ${firstFew(keys)}` })
+      set.establish()
       changes = batch.plan(await set.lookUp(keys), set.editor, set.head.did)
       for (const page of inPages(changes)) await set.write(page)
     })
@@ -125,22 +142,27 @@ export class RepoBase {
   }
 
   /** Gives `work` one consistent view of the repo. Messages call it `name`. */
-  async read<T>(work: (view: RepoView) => Promise<T>, name = `the namespace ${this.kv.name}`): Promise<T> {
-    return this.kv.read(async (kv) => work(new RepoView(name, kv, await this.#state(kv))))
+  async read<T>(work: (view: RepoView) => Promise<T>, name?: string): Promise<T> {
+    const run = async (kv: ReadTransaction): Promise<T> =>
+      work(new RepoView(name ?? `the namespace ${this.kv.name}`, kv, await this.#open(kv, name)))
+    return this.#explained(this.kv.read(run))
   }
 
   /** Runs `work` as one atomic change set. Import, merge, undo and bulk edits are built on this. */
   async change(options: ChangeOptions, work: (set: ChangeSet) => Promise<void>): Promise<ChangeSummary> {
+    const claimed = this.#claimed
     const run = async (kv: ReadTransaction): Promise<[ChangeSummary, string | null]> => {
-      const set = new ChangeSet(this.kv.name, kv, await this.#state(kv), options)
+      const set = new ChangeSet(this.kv.name, kv, await this.#open(kv), options)
       set.state.upstream = { ...set.head, did: this.did }
+      await set.begin()
       await work(set)
       return [await set.finish(), set.head.did]
     }
-    if (options.dryRun) return (await this.kv.read(run))[0]
-    const [summary, did] = await this.kv.write(run)
-    this.did = did
-    this.#claimed &&= did
+    const [summary, did] = await this.#explained(options.dryRun ? this.kv.read(run) : this.kv.write(run))
+    if (options.dryRun) return summary
+    this.#stored = did
+    // A change may replace the DID, but not one that was assigned while it ran.
+    if (claimed && claimed === this.#claimed) this.#claimed = did
     return summary
   }
 
@@ -150,18 +172,31 @@ export class RepoBase {
     throw unsupported('this operation')
   }
 
-  async #state(kv: ReadTransaction): Promise<RepoState> {
-    const state = decodeState(await kv.get(STATE_KEY))
+  async #open(kv: ReadTransaction, store?: string): Promise<Opening> {
+    const stored = await kv.get(STATE_KEY)
+    const absence = stored || (await holdsKeys(kv)) ? undefined : new NoRepo(this.kv, store)
+    if (absence && !this.#create) throw absence
+    const state = decodeState(stored)
     const { did } = state.upstream
-    if (did && this.#claimed && did !== this.#claimed) {
-      throw new RepobaseError(
-        'conflict',
-        `this repo is ${did}, not ${this.#claimed}; use another namespace or store`,
-      )
-    }
-    this.did = did ?? this.#claimed
-    return state
+    if (did && this.#claimed && did !== this.#claimed) throw otherDid(did, this.#claimed)
+    this.#stored = did
+    return { state, stateVersion: stored?.version, absence }
   }
+
+  async #explained<T>(transaction: Promise<T>): Promise<T> {
+    try {
+      return await transaction
+    } catch (error) {
+      throw error instanceof NoRepo && error.kv === this.kv ? await error.withNamespaces() : error
+    }
+  }
+}
+
+function otherDid(stored: string, claimed: string | null): RepobaseError {
+  return new RepobaseError(
+    'conflict',
+    `this repo is ${stored}, not ${claimed}; use another namespace or store`,
+  )
 }
 
 export function checkCanHoldRepo({ name, evicts }: Kv): void {

@@ -35,6 +35,8 @@ export interface Source {
   readonly head: Head
   /** Set for a signed snapshot. Only a complete one proves that a key it lacks was deleted. */
   readonly signed?: 'complete' | 'partial'
+  /** Set for a namespace that was never written. It reads as empty, but is no evidence of anything. */
+  readonly absence?: RepobaseError
   /** `keys` are distinct and in order. Absent ones are left out. */
   get(keys: readonly string[]): Promise<RepoEntry[]>
   /** Records and tombstones, in key order. */
@@ -47,6 +49,10 @@ export type Readable = Source | { read<T>(work: (source: Source) => Promise<T>):
 
 export function reading<T>(from: Readable, work: (source: Source) => Promise<T>): Promise<T> {
   return 'read' in from ? from.read(work) : work(from)
+}
+
+export function checkWritten({ absence }: Source): void {
+  if (absence) throw absence
 }
 
 export function checkSameDid(

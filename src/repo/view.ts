@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import type { RepobaseError } from '../errors.js'
 import { spanOf, spansAround } from '../key-order.js'
 import { checkScan } from '../kv/checks.js'
 import type { ReadTransaction } from '../kv/transaction.js'
@@ -10,16 +11,26 @@ import type { RepoState, Upstream } from './state.js'
 
 const CONTENT_TYPES = { records: RECORD_TYPE, tombstones: TOMBSTONE_TYPE }
 
+/** What a transaction finds when it begins. */
+export interface Opening {
+  state: RepoState
+  /** Of the stored state; undefined if there is none yet. */
+  stateVersion: number | undefined
+  absence: RepobaseError | undefined
+}
+
 /** A repo inside a transaction. */
 export class RepoView implements Source {
   readonly name: string
   readonly kv: ReadTransaction
   readonly state: RepoState
+  readonly absence: RepobaseError | undefined
 
-  constructor(name: string, kv: ReadTransaction, state: RepoState) {
+  constructor(name: string, kv: ReadTransaction, { state, absence }: Opening) {
     this.name = name
     this.kv = kv
-    this.state = state
+    this.state = { ...state }
+    this.absence = absence
   }
 
   get head(): Upstream {

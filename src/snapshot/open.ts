@@ -1,10 +1,11 @@
-import { closeSync, openSync, readSync, statSync } from 'node:fs'
+import { statSync } from 'node:fs'
 import { hasCode, RepobaseError } from '../errors.js'
 import type { Kv } from '../kv/kv.js'
 import { isPostgresUrl, openKv, type OpenOptions } from '../kv/open.js'
 import { RepoBase } from '../repo/repo-base.js'
 import type { Source } from '../repo/source.js'
 import { quoted } from '../wording.js'
+import { isSqlite } from './descriptor.js'
 import { nameMistake, readFile } from './input.js'
 import type { Snapshot, SnapshotOptions } from './snapshot.js'
 
@@ -58,17 +59,6 @@ async function parse(name: string, bytes: Buffer, options: SnapshotOptions): Pro
   )
 }
 
-function isSqlite(path: string): boolean {
-  const start = Buffer.alloc(16)
-  const file = openSync(path, 'r')
-  try {
-    readSync(file, start)
-  } finally {
-    closeSync(file)
-  }
-  return start.toString('latin1') === 'SQLite format 3\0'
-}
-
 export type SourceOptions = SnapshotOptions &
   Pick<OpenOptions, 'namespace' | 'tenant' | 'clock'> & {
     /** Called before a snapshot is read, which can take a while. */
@@ -87,7 +77,10 @@ export async function withSource<T>(
     return work(await openSnapshot(location, options))
   }
   try {
-    return await new RepoBase(kv).read(work, isPostgresUrl(location) ? 'the Postgres store' : location)
+    return await new RepoBase(kv, { create: false }).read(
+      work,
+      isPostgresUrl(location) ? 'the Postgres store' : location,
+    )
   } finally {
     await kv.close()
   }

@@ -8,7 +8,7 @@ import { RepobaseError } from '../errors.js'
 import { isLive, type LiveEntry, type RepoEntry } from '../repo/entry.js'
 import { openGaps } from '../repo/gaps.js'
 import { isTombstone, splitKey, TOMBSTONE, withId } from '../repo/keys.js'
-import type { Source } from '../repo/source.js'
+import { checkWritten, type Source } from '../repo/source.js'
 import { counted, firstFew, inert } from '../wording.js'
 import { recordJson, recordRow, type Row, writeRow } from './rows.js'
 
@@ -59,6 +59,7 @@ export class Writer {
 
   async *car(): AsyncGenerator<Buffer> {
     const { signer, allowGaps, did = this.source.head.did, now = Date.now() } = this.#options
+    checkWritten(this.source)
     const writer = new CarWriter()
     for await (const page of this.pages()) for (const { key, bytes } of page) writer.add(key, bytes!)
     const data = writer.root()

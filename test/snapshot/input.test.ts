@@ -52,6 +52,7 @@ describe('reading a store that this process has open keeps its locks', () => {
     String(spawnSync(process.execPath, ['-e', script, db], { cwd: ROOT }).stderr)
 
   test.for([
+    ['openSnapshot', (box) => expect(openSnapshot(box.db)).rejects.toThrow(/SQLite file/)],
     ['--from car', (box) => box.fails(2, 'verify', box.path('link'), '--from', 'car')],
     ['--file', (box) => box.ok('kv', 'put', 'copy', '--file', box.db, '--db', box.path('other.db'))],
   ])('%s', async ([, read]) => {

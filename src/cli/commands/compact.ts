@@ -1,5 +1,5 @@
 import { compact, describeDropped } from '../../repo/compact.js'
-import { parseMoment } from '../../time.js'
+import { formatMoment, parseMoment } from '../../time.js'
 import { type ChangeFlags, changeOptions, explain } from '../options.js'
 import type { Define } from '../program.js'
 import { writeRepo } from '../stores.js'
@@ -17,9 +17,10 @@ export const define: Define = (command, context) => {
   changeOptions(command).action(async (flags: ChangeFlags & { tombstonesBefore?: string }) => {
     const { dryRun, yes, tombstonesBefore: when } = flags
     const tombstonesBefore = when === undefined ? undefined : parseMoment(when, context.shell.clock())
+    const cutoff = tombstonesBefore === undefined ? '' : ` from before ${formatMoment(tombstonesBefore)}`
     const summary = await writeRepo(context, flags, async (repo) => {
       const preview = yes || dryRun ? undefined : await compact(repo, { tombstonesBefore, dryRun: true })
-      if (preview) await context.confirm(`drop ${describeDropped(preview)} for good`)
+      if (preview) await context.confirm(`drop ${describeDropped(preview)}${cutoff} for good`)
       context.out.progress('Compacting', true)
       return compact(repo, { tombstonesBefore, dryRun, basis: preview?.basis })
     })
@@ -27,7 +28,7 @@ export const define: Define = (command, context) => {
     context.out.one(
       { columns: ['changeSets', 'tombstones'] },
       { changeSets, tombstones },
-      `${dryRun ? 'Would drop' : 'Dropped'} ${describeDropped(summary)}.`,
+      `${dryRun ? 'Would drop' : 'Dropped'} ${describeDropped(summary)}${cutoff}.`,
     )
   })
 }

@@ -1,8 +1,12 @@
+import { isTid } from '../../atproto/tid.js'
+import { RepobaseError } from '../../errors.js'
 import { Batch } from '../../repo/batch.js'
 import { deleteWhere, type Selection } from '../../repo/bulk.js'
 import type { Change } from '../../repo/change.js'
 import { isLive } from '../../repo/entry.js'
 import { type RecordId, withId } from '../../repo/keys.js'
+import { hasCollection } from '../../repo/query.js'
+import type { RepoBase } from '../../repo/repo-base.js'
 import { counted } from '../../wording.js'
 import { recordsIn } from '../arguments.js'
 import { runChange } from '../changes.js'
@@ -10,7 +14,13 @@ import type { Context } from '../context.js'
 import { explain } from '../options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { type SelectionFlags, selectionIn, selectionOptions } from '../selection.js'
+import {
+  describePeriod,
+  notePeriod,
+  type SelectionFlags,
+  selectionIn,
+  selectionOptions,
+} from '../selection.js'
 import { writeRepo } from '../stores.js'
 
 type Row = RecordId & { existed: boolean; version: number | null }
@@ -25,7 +35,7 @@ export const define: Define = (command, context) => {
     'A key that was never seen gets a tombstone too. "undo" takes a delete back.',
   ).argument('<record...>', 'COLLECTION RKEY..., paths or at:// URIs; or a COLLECTION with filters')
   selectionOptions(command).action(async (words: string[], flags: SelectionFlags) => {
-    const selection = selectionIn(words, flags)
+    const selection = selectionIn(context, words, flags)
     await (selection ? deleteSelected(context, selection, flags) : deleteNamed(context, words, flags))
   })
 }
@@ -34,15 +44,31 @@ function rowOf({ key, before, after }: Change): Row {
   return withId(key, { existed: isLive(before), version: after!.version })
 }
 
+/** Refuses a list of collections, which would read as one collection and its rkeys. */
+async function checkRkeys(repo: RepoBase, [collection, ...rkeys]: string[]): Promise<void> {
+  const names = rkeys.filter((rkey) => !isTid(rkey))
+  if (collection.includes('/') || names.length === 0) return
+  await repo.read(async (view) => {
+    for (const name of names) {
+      if (!(await hasCollection(view, name)) || !(await hasCollection(view, collection))) continue
+      throw new RepobaseError(
+        'usage',
+        `${name} is a collection too; delete from one at a time, or write ${collection}/${name} for a record of that name`,
+      )
+    }
+  })
+}
+
 async function deleteNamed(context: Context, words: string[], flags: SelectionFlags): Promise<void> {
   const { out } = context
   const { ifVersion, ifCid, dryRun } = flags
   const batch = new Batch(
     recordsIn(words).map((record) => ({ action: 'delete', ...record, ifVersion, ifCid })),
   )
-  const result = await writeRepo(context, { access: 'create', dryRun }, (repo) =>
-    runChange(context, flags, {}, (run) => repo.apply(batch, run)),
-  )
+  const result = await writeRepo(context, { access: 'create', dryRun }, async (repo) => {
+    await checkRkeys(repo, words)
+    return runChange(context, flags, {}, (run) => repo.apply(batch, run))
+  })
   if (!result) return
   for (const { key, before } of result.changes) {
     if (!before) out.note(`Nothing was at ${key}; it has a tombstone now.`)
@@ -56,8 +82,9 @@ async function deleteSelected(context: Context, selection: Selection, flags: Sel
   const { out } = context
   // Rows wait for the commit: none may report a delete that is then rolled back.
   const rows: Row[] = []
+  const period = describePeriod(context, selection)
   const deed = ({ deleted }: { deleted: number }): string =>
-    `delete ${counted(deleted, 'record')} of ${selection.collection}`
+    `delete ${counted(deleted, 'record')} of ${selection.collection}${period}`
   const summary = await writeRepo(context, flags, (repo) =>
     runChange(context, flags, { deed }, (run) =>
       deleteWhere(repo, selection, {
@@ -66,13 +93,14 @@ async function deleteSelected(context: Context, selection: Selection, flags: Sel
       }),
     ),
   )
+  notePeriod(context, flags, period)
   if (!summary) return
   if (!out.isForPerson) out.all(DELETED, rows)
   else {
     out.write(
       summary.deleted > 0
-        ? `Deleted ${counted(summary.deleted, 'record')}; "repobase undo" takes it back.\n`
-        : 'No record matches.\n',
+        ? `Deleted ${counted(summary.deleted, 'record')}${period}; "repobase undo" takes it back.\n`
+        : `No record${period} matches.\n`,
     )
   }
 }

@@ -29,6 +29,7 @@ export const define: Define = (command, context) => {
   checkOptions(command).action(async (words: string[], flags: CheckFlags) => {
     // Better to learn now than after typing that the store cannot be written.
     await writeRepo(context, {}, async () => undefined)
+    context.out.committed = false
     const entry = await getRecord(context, words)
     const original = editableRecord(entry)
     const folder = mkdtempSync(join(tmpdir(), 'repobase-'))
@@ -48,6 +49,10 @@ export const define: Define = (command, context) => {
         })
       }
     } catch (error) {
+      if (context.out.committed) {
+        rmSync(folder, { recursive: true })
+        throw error
+      }
       const code = error instanceof RepobaseError ? error.code : 'io'
       if (!(error instanceof ClosedPipe)) {
         throw new RepobaseError(code, `${messageOf(error)}\nyour text is kept in ${file}`)

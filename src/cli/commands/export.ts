@@ -58,6 +58,7 @@ export const define: Define = (command, context) => {
         })
       }),
     )
+    out.committed = file !== '-'
     const { records, data, rev, reused, scratch } = summary
     if (scratch > 0) {
       out.note(`Left out ${counted(scratch, 'record')} with a TTL, which only NDJSON can hold.`)

@@ -14,7 +14,7 @@ export const define: Define = (command, context) => {
     .action(async (flags: { did?: string }) => {
       const did = await writeRepo(context, { access: 'create' }, async ({ kv }) => {
         const repo = new RepoBase(kv, flags)
-        await repo.change({}, async () => undefined)
+        await repo.change({}, async (set) => set.establish())
         return repo.did
       })
       context.out.one(

@@ -31,6 +31,7 @@ export const define: Define = (command, context) => {
           ? new RepobaseError('usage', `${file} exists, and a key is never overwritten; name another file`)
           : error
       }
+      context.out.committed = true
       const { didKey } = await readSigningKey(key)
       context.out.one(
         { columns: ['didKey'] },

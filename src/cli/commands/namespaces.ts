@@ -1,6 +1,7 @@
 import { RepobaseError } from '../../errors.js'
 import { spansAround } from '../../key-order.js'
 import type { Kv } from '../../kv/kv.js'
+import { basisOf, checkBasis } from '../../repo/basis.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
 import { counted } from '../../wording.js'
 import { locate, locateAll } from '../locations.js'
@@ -43,11 +44,16 @@ export const define: Define = (command, context) => {
             `there is no namespace ${name}; "repobase namespaces" lists them`,
           )
         }
+        const basis = dryRun || yes ? undefined : await kv.read((view) => basisOf(view.pages()))
         const row = await rowOf(kv)
-        if (!dryRun && !yes) {
+        if (dryRun) return row
+        if (!yes) {
           await context.confirm(`drop the namespace ${name} and its ${counted(row.keys, 'key')} for good`)
         }
-        if (!dryRun) await kv.write((transaction) => transaction.clear())
+        await kv.write(async (transaction) => {
+          if (basis !== undefined) checkBasis(basis, await basisOf(transaction.pages()))
+          await transaction.clear()
+        })
         return row
       },
     )

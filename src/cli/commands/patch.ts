@@ -5,7 +5,13 @@ import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../arguments.
 import { runChange, showWritten, WRITTEN, writtenRow, type WrittenRow } from '../changes.js'
 import { type CheckFlags, checkOptions, checksOf, explain, fileOption } from '../options.js'
 import type { Define } from '../program.js'
-import { type SelectionFlags, selectionIn, selectionOptions } from '../selection.js'
+import {
+  describePeriod,
+  notePeriod,
+  type SelectionFlags,
+  selectionIn,
+  selectionOptions,
+} from '../selection.js'
 import { writeRepo } from '../stores.js'
 
 type Flags = SelectionFlags & CheckFlags & Conditions & { file?: string }
@@ -25,7 +31,7 @@ export const define: Define = (command, context) => {
   checkOptions(selectionOptions(fileOption(command))).action(async (words: string[], flags: Flags) => {
     const { out } = context
     const [name, value] = splitValue(words)
-    const selection = selectionIn(name, flags)
+    const selection = selectionIn(context, name, flags)
     const one = selection ? undefined : recordIn(name)
     const record = await readJsonValue(context, value, flags.file)
     const checks = await checksOf(flags)
@@ -42,8 +48,9 @@ export const define: Define = (command, context) => {
     }
 
     const rows: WrittenRow[] = []
+    const period = describePeriod(context, selection!)
     const deed = ({ updated }: { updated: number }): string =>
-      `patch ${counted(updated, 'record')} of ${name[0]}`
+      `patch ${counted(updated, 'record')} of ${name[0]}${period}`
     const summary = await writeRepo(context, flags, (repo) =>
       runChange(context, flags, { deed }, (run) =>
         patchWhere(repo, selection!, record, {
@@ -53,6 +60,7 @@ export const define: Define = (command, context) => {
         }),
       ),
     )
+    notePeriod(context, flags, period)
     if (!summary) return
     const { skipped, updated } = summary
     if (skipped.length > 0) {
@@ -60,7 +68,7 @@ export const define: Define = (command, context) => {
         `Left ${counted(skipped.length, 'odd record')} unchanged (verify says why): ${firstFew(skipped)}`,
       )
     }
-    if (out.isForPerson) out.write(`Patched ${counted(updated, 'record')}.\n`)
+    if (out.isForPerson) out.write(`Patched ${counted(updated, 'record')}${period}.\n`)
     else out.all(WRITTEN, rows)
   })
 }

@@ -1,9 +1,10 @@
-import type { Counts } from '../../repo/change.js'
-import { nextUndo, undo } from '../../repo/undo.js'
+import { nextUndo, undo, undoIf, type UndoSummary } from '../../repo/undo.js'
 import { describeCounts, runChange, showCounts } from '../changes.js'
 import { type ChangeFlags, changeOptions, explain } from '../options.js'
 import type { Define } from '../program.js'
 import { writeRepo } from '../stores.js'
+
+const deed = (preview: UndoSummary): string => `undo "${preview.undid.command}" (${describeCounts(preview)})`
 
 export const define: Define = (command, context) => {
   explain(
@@ -14,14 +15,9 @@ export const define: Define = (command, context) => {
   )
   changeOptions(command).action(async (flags: ChangeFlags) => {
     const summary = await writeRepo(context, flags, async (repo) => {
-      const [{ kind, command }, basis] = await repo.read(
-        async (view) => [await nextUndo(view), view.state.changes] as const,
-      )
-      if (flags.dryRun) context.out.note(`Next to undo: ${command}`)
-      const deed = (preview: Counts): string => `undo "${command}" (${describeCounts(preview)})`
-      return runChange(context, flags, { deed: kind === 'import' ? deed : undefined, counts: true }, (run) =>
-        undo(repo, { basis, ...run }),
-      )
+      if (flags.dryRun) context.out.note(`Next to undo: ${(await repo.read(nextUndo)).command}`)
+      const unasked = flags.dryRun ? undefined : await undoIf(repo, ({ kind }) => kind === 'edit')
+      return unasked ?? runChange(context, flags, { deed, counts: true }, (run) => undo(repo, run))
     })
     if (!summary) return
     const { id, command } = summary.undid

@@ -1,8 +1,9 @@
 import { ByteWriter } from '../../atproto/byte-writer.js'
+import { messageOf, RepobaseError } from '../../errors.js'
 import { inPages } from '../../pages.js'
 import { type Row, rowToJson } from '../../snapshot/rows.js'
 import { inert } from '../../wording.js'
-import type { Shell } from '../shell.js'
+import { ClosedPipe, type Shell } from '../shell.js'
 import { csvHeader, type Format, rowWriter } from './formats.js'
 import type { Screen } from './screen.js'
 import type { Listing, View } from './view.js'
@@ -17,6 +18,8 @@ export class Output {
   chosen = false
   /** Set when the format is `table`. Its libraries are not loaded otherwise. */
   screen!: Screen
+  /** Set once the command's write is durable, so that a failure to print does not pass for a failed write. */
+  committed = false
   readonly #shell: Shell
   #progressShown = false
   #progressAt = Date.now()
@@ -44,7 +47,16 @@ export class Output {
   /** The caller has made it safe for a terminal. */
   write(data: string | Uint8Array): void {
     this.progress()
-    this.#shell.stdout.write(data)
+    try {
+      this.#shell.stdout.write(data)
+    } catch (error) {
+      if (!this.committed || error instanceof ClosedPipe) throw error
+      throw new RepobaseError(
+        'io',
+        `the write was committed; only printing its result failed: ${messageOf(error)}`,
+        { cause: error },
+      )
+    }
   }
 
   safe(text: string): string {

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../atproto/decode.js'
 import { isObject } from '../../atproto/encode.js'
-import { tidTime } from '../../atproto/tid.js'
+import { rkeyTime } from '../../atproto/tid.js'
 import type { LiveEntry } from '../../repo/entry.js'
 import type { RecordId } from '../../repo/keys.js'
 import { recordJson, recordRow, type RecordRow } from '../../snapshot/rows.js'
@@ -68,7 +68,12 @@ export function recordsView(collection: string | undefined, meta = false): View<
             { title: 'expires', text: (row) => screen.when(row.expiresAt), tone: 'changed', sparse: true },
           ] satisfies Cell<MetaRow>[])
         : ([
-            { title: 'created', text: (row) => screen.when(createdAt(row)), tone: 'faint', sparse: true },
+            {
+              title: 'created',
+              text: (row) => screen.when(createdAt(row, screen.now)),
+              tone: 'faint',
+              sparse: true,
+            },
           ] satisfies Cell<MetaRow>[])),
       {
         title: 'record',
@@ -82,9 +87,9 @@ export function recordsView(collection: string | undefined, meta = false): View<
   }
 }
 
-function createdAt({ record, rkey }: RecordRow): number | undefined {
+function createdAt({ record, rkey }: RecordRow, now: number): number | undefined {
   const { createdAt } = JSON.parse(record?.text ?? '{}') as JsonObject
-  return (typeof createdAt === 'string' ? readInstant(createdAt) : undefined) ?? tidTime(rkey)
+  return (typeof createdAt === 'string' ? readInstant(createdAt) : undefined) ?? rkeyTime(rkey, now)
 }
 
 /** What a person would know a record by: its words, else what it points at, else its fields. */

@@ -17,13 +17,13 @@ const NARROW = /^[ -~→·…]*$/
 export class Screen {
   readonly width: number
   readonly chalk: ChalkInstance
-  readonly #now: number
+  readonly now: number
   #graphemes: Intl.Segmenter | undefined
 
   constructor({ stdout, env, clock }: Shell, color: boolean) {
     this.width = stdout.terminal?.columns ?? (Number(env.COLUMNS) || 120)
     this.chalk = new Chalk({ level: color && stdout.terminal ? 1 : 0 })
-    this.#now = clock()
+    this.now = clock()
   }
 
   paint(tone: Tone | undefined, text: string): string {
@@ -51,7 +51,7 @@ export class Screen {
   when(time: number | string | null | undefined): string {
     const instant = new Date(time ?? NaN).getTime()
     if (Number.isNaN(instant)) return ''
-    const distance = Math.abs(this.#now - instant)
+    const distance = Math.abs(this.now - instant)
     if (distance >= DAY) {
       return isoTime(instant)
         .slice(0, this.width >= 120 ? 16 : 10)
@@ -61,7 +61,7 @@ export class Screen {
     const [unit, name] =
       distance < 90 * SECOND ? [SECOND, 's'] : distance < 90 * MINUTE ? [MINUTE, 'min'] : [HOUR, 'h']
     const span = `${Math.round(distance / unit)} ${name}`
-    return instant > this.#now ? `in ${span}` : `${span} ago`
+    return instant > this.now ? `in ${span}` : `${span} ago`
   }
 
   bytes(count: number | null): string {
