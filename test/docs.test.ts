@@ -3,7 +3,7 @@ import { chmodSync, copyFileSync, mkdirSync, readFileSync, symlinkSync } from 'n
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
-import { Context } from '../src/cli/context.js'
+import { Context } from '../src/cli/runtime/context.js'
 import { buildProgram } from '../src/cli/program.js'
 import { parseConfig } from '../src/server/index.js'
 import { hasPds, PASSWORD, startPds } from './support/pds.js'

@@ -1,6 +1,6 @@
 import { cidOf, parseCid } from './cid.js'
-import { decodeLoosely, type JsonObject, toBase64 } from './decode.js'
-import { encodeRecord, isObject, readBase64 } from './encode.js'
+import { decodeLoosely, type JsonObject, toBase64 } from './value/decode.js'
+import { encodeRecord, isObject, readBase64 } from './value/encode.js'
 import { isDid } from './syntax.js'
 import { isTid } from './tid.js'
 

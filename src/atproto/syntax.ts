@@ -1,5 +1,5 @@
 import { isDid, isNsid, isRecordKey } from '@atcute/lexicons/syntax'
-import { quoted } from '../wording.js'
+import { quoted } from '../base/wording.js'
 
 export { isDid }
 

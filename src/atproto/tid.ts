@@ -1,4 +1,4 @@
-import { DAY } from '../time.js'
+import { DAY } from '../base/time.js'
 
 const EARLIEST_DATE = Date.UTC(1990, 0)
 const ALPHABET = '234567abcdefghijklmnopqrstuvwxyz'

@@ -1,5 +1,5 @@
 import { run } from './run.js'
-import { processShell } from './shell.js'
+import { processShell } from './runtime/shell.js'
 
 export function main(): void {
   const shell = processShell()

@@ -1,6 +1,6 @@
 import { Command, CommanderError, Option } from 'commander'
-import type { Context } from './context.js'
-import { choice, nonEmpty } from './options.js'
+import type { Context } from './runtime/context.js'
+import { choice, nonEmpty } from './flags/options.js'
 import { FORMATS } from './output/formats.js'
 
 export type Define = (command: Command, context: Context) => void

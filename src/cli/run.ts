@@ -1,9 +1,9 @@
 import { CommanderError } from 'commander'
-import { type ErrorCode, messageOf, RepobaseError } from '../errors.js'
-import { inert } from '../wording.js'
-import { Context } from './context.js'
+import { type ErrorCode, messageOf, RepobaseError } from '../base/errors.js'
+import { inert } from '../base/wording.js'
+import { Context } from './runtime/context.js'
 import { buildProgram } from './program.js'
-import { ClosedPipe, Interrupted, type Shell } from './shell.js'
+import { ClosedPipe, Interrupted, type Shell } from './runtime/shell.js'
 
 const EXIT: Record<ErrorCode, number> = {
   usage: 2,

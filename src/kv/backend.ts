@@ -1,5 +1,5 @@
-import { hasCode, RepobaseError } from '../errors.js'
-import { PAGE } from '../limits.js'
+import { hasCode, RepobaseError } from '../base/errors.js'
+import { PAGE } from '../base/limits.js'
 import type { Driver, EvictionListener } from './driver.js'
 import { enclosing, Lanes, outside, type Scope, within } from './nesting.js'
 import { ReadTransaction, WriteTransaction } from './transaction.js'

@@ -1,7 +1,7 @@
-import { RepobaseError } from '../errors.js'
-import { compareKeys } from '../key-order.js'
-import { checkSize, LIMITS } from '../limits.js'
-import { quoted } from '../wording.js'
+import { RepobaseError } from '../base/errors.js'
+import { compareKeys } from '../base/key-order.js'
+import { checkSize, LIMITS } from '../base/limits.js'
+import { quoted } from '../base/wording.js'
 import type { Condition, Entry, Metadata, PutOptions, ScanOptions, Write } from './types.js'
 
 export const NO_METADATA: Metadata = Object.freeze({})

@@ -1,4 +1,4 @@
-import type { Span } from '../key-order.js'
+import type { Span } from '../base/key-order.js'
 import type { Entry, Size, Write } from './types.js'
 
 export interface Selection extends Span {

@@ -2,7 +2,7 @@
 // never wait for a lock or a connection that they hold.
 
 import { AsyncLocalStorage } from 'node:async_hooks'
-import { RepobaseError } from '../errors.js'
+import { RepobaseError } from '../base/errors.js'
 import type { Driver } from './driver.js'
 
 export interface Scope {

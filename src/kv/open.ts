@@ -1,4 +1,4 @@
-import type { Clock } from '../time.js'
+import type { Clock } from '../base/time.js'
 import { Backend, type BackendOptions } from './backend.js'
 import { scopedName } from './checks.js'
 import type { Driver } from './driver.js'

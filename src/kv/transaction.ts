@@ -1,5 +1,5 @@
-import { spanAfter, spanOf } from '../key-order.js'
-import { PAGE } from '../limits.js'
+import { spanAfter, spanOf } from '../base/key-order.js'
+import { PAGE } from '../base/limits.js'
 import { checkCondition, checkKey, checkKeys, checkScan, checkWrites, writeOf } from './checks.js'
 import type { Frozen, Selection, View, Writer } from './driver.js'
 import type { Condition, Entry, PutOptions, PutResult, ScanOptions, Size, Write } from './types.js'

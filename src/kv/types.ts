@@ -1,4 +1,4 @@
-import type { KeyRange } from '../key-order.js'
+import type { KeyRange } from '../base/key-order.js'
 
 export type Metadata = Readonly<Record<string, string>>
 

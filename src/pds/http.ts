@@ -1,8 +1,8 @@
-import { type Fields, isObject } from '../atproto/encode.js'
-import { messageOf, RepobaseError } from '../errors.js'
-import { readStream } from '../snapshot/input.js'
-import { MINUTE, SECOND, sleep } from '../time.js'
-import { grouped } from '../wording.js'
+import { type Fields, isObject } from '../atproto/value/encode.js'
+import { messageOf, RepobaseError } from '../base/errors.js'
+import { readStream } from '../formats/files/input.js'
+import { MINUTE, SECOND, sleep } from '../base/time.js'
+import { grouped } from '../base/wording.js'
 
 export interface NetworkOptions {
   /** Milliseconds of silence after which a request counts as lost; a minute unless given. */

@@ -3,10 +3,10 @@
 
 import { isHandle } from '@atcute/lexicons/syntax'
 import dns from 'node:dns/promises'
-import { type Fields, isObject } from '../atproto/encode.js'
+import { type Fields, isObject } from '../atproto/value/encode.js'
 import { isDid } from '../atproto/syntax.js'
-import { messageOf, RepobaseError } from '../errors.js'
-import { quoted } from '../wording.js'
+import { messageOf, RepobaseError } from '../base/errors.js'
+import { quoted } from '../base/wording.js'
 import { type Network, parseBody, Refusal, xrpcUrl } from './http.js'
 import { serverOrigin, type Servers } from './servers.js'
 

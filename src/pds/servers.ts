@@ -1,4 +1,4 @@
-import { RepobaseError } from '../errors.js'
+import { RepobaseError } from '../base/errors.js'
 import { OWN_PREFIX } from '../repo/keys.js'
 import type { RepoBase } from '../repo/repo-base.js'
 import { jsonWrite } from '../repo/state.js'

@@ -1,5 +1,5 @@
-import { isLoopback } from '../address.js'
-import { RepobaseError } from '../errors.js'
+import { isLoopback } from '../base/address.js'
+import { RepobaseError } from '../base/errors.js'
 import { type Answer, type Network, parseBody, Refusal, xrpcUrl } from './http.js'
 import type { Account } from './identity.js'
 

@@ -1,4 +1,4 @@
-import { compareKeys } from '../key-order.js'
+import { compareKeys } from '../base/key-order.js'
 import { isLive, type RepoEntry, sameContent } from './entry.js'
 
 /** One key on two sides: in two sources, or in a repo before and after a write. */

@@ -1,5 +1,5 @@
 import { cidOf } from '../atproto/cid.js'
-import { RepobaseError } from '../errors.js'
+import { RepobaseError } from '../base/errors.js'
 import type { Entry, Metadata, Write } from '../kv/types.js'
 import { splitKey, TOMBSTONE } from './keys.js'
 

@@ -1,6 +1,6 @@
-import { RepobaseError } from '../errors.js'
+import { RepobaseError } from '../base/errors.js'
 import { checkKey } from '../kv/checks.js'
-import { quoted } from '../wording.js'
+import { quoted } from '../base/wording.js'
 
 /** The value of a deleted record. Deletion is stated, so that absence can mean "not known". */
 export const TOMBSTONE: Readonly<{ $deleted: true }> = Object.freeze({ $deleted: true })

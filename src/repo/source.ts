@@ -1,7 +1,7 @@
 import type { Gap } from '../atproto/fault.js'
-import { RepobaseError } from '../errors.js'
-import { compareKeys, type KeyRange, spanOf } from '../key-order.js'
-import { PAGE } from '../limits.js'
+import { RepobaseError } from '../base/errors.js'
+import { compareKeys, type KeyRange, spanOf } from '../base/key-order.js'
+import { PAGE } from '../base/limits.js'
 import type { RepoEntry } from './entry.js'
 
 /** Whose records these are, and the signed snapshot that they rest on. */

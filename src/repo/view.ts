@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
-import type { RepobaseError } from '../errors.js'
-import { spanOf, spansAround } from '../key-order.js'
+import type { RepobaseError } from '../base/errors.js'
+import { spanOf, spansAround } from '../base/key-order.js'
 import { checkScan } from '../kv/checks.js'
 import type { ReadTransaction } from '../kv/transaction.js'
 import type { Entry, Size } from '../kv/types.js'

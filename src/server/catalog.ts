@@ -1,4 +1,4 @@
-import { RepobaseError } from '../errors.js'
+import { RepobaseError } from '../base/errors.js'
 import type { Config } from '../kv/config.js'
 import type { Kv } from '../kv/kv.js'
 import { openKv, type OpenOptions } from '../kv/open.js'

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer, type Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { Counter, Histogram, Registry } from 'prom-client'
-import type { Address } from '../address.js'
+import type { Address } from '../base/address.js'
 import { splitScopedName } from '../kv/checks.js'
 import type { EvictionListener } from '../kv/driver.js'
 

@@ -1,11 +1,11 @@
 import type { ServerWritableStream } from '@grpc/grpc-js'
 import { setImmediate } from 'node:timers/promises'
-import { RepobaseError } from '../errors.js'
+import { RepobaseError } from '../base/errors.js'
 import { type Item, type ScanRequest, toItem } from '../kv/drivers/remote/wire.js'
 import type { Kv } from '../kv/kv.js'
 import { Slots } from '../kv/slots.js'
-import { PAGE } from '../limits.js'
-import { MINUTE } from '../time.js'
+import { PAGE } from '../base/limits.js'
+import { MINUTE } from '../base/time.js'
 
 type Call = ServerWritableStream<ScanRequest, Item>
 

@@ -6,7 +6,7 @@ import {
   type StatusObject,
   type UntypedServiceImplementation,
 } from '@grpc/grpc-js'
-import { messageOf, RepobaseError } from '../errors.js'
+import { messageOf, RepobaseError } from '../base/errors.js'
 import { isKey } from '../kv/checks.js'
 import {
   type Calls,

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto'
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join } from 'node:path'
-import { RepobaseError, systemCode } from '../errors.js'
+import { RepobaseError, systemCode } from '../base/errors.js'
 import { scopedName } from '../kv/checks.js'
-import { type Clock, SECOND } from '../time.js'
+import { type Clock, SECOND } from '../base/time.js'
 
 const OPERATIONS = ['kv.get', 'kv.put', 'kv.delete', 'kv.scan'] as const
 export type Operation = (typeof OPERATIONS)[number]

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { ByteWriter } from '../../src/atproto/byte-writer.js'
-import { examine } from '../../src/atproto/encode.js'
-import { readPublicKey, signatureProblem } from '../../src/atproto/keys.js'
-import { layerOf, writeNode } from '../../src/atproto/mst-node.js'
+import { ByteWriter } from '../../src/atproto/value/byte-writer.js'
+import { examine } from '../../src/atproto/value/encode.js'
+import { readPublicKey, signatureProblem } from '../../src/atproto/signing-keys.js'
+import { layerOf, writeNode } from '../../src/atproto/mst/node.js'
 import { collectionProblem, isDid, rkeyProblem } from '../../src/atproto/syntax.js'
 import { isTid } from '../../src/atproto/tid.js'
 import {
@@ -15,8 +15,8 @@ import {
   loadLexicons,
   readSigningKey,
 } from '../../src/index.js'
-import { recordProblems } from '../../src/repo/record-checks.js'
-import { readInstant } from '../../src/time.js'
+import { recordProblems } from '../../src/repo/write/record-checks.js'
+import { readInstant } from '../../src/base/time.js'
 import { DATA, noData } from '../support/sandbox.js'
 
 const read = (name) => readFileSync(join(DATA, 'interop', name), 'utf8')

@@ -3,9 +3,9 @@ import * as cids from '@atcute/cid'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { cidOf, parseCid } from '../../src/atproto/cid.js'
-import { decodeRecord, toJson } from '../../src/atproto/decode.js'
-import { encodeRecord, examine } from '../../src/atproto/encode.js'
-import { containsText, FieldPath } from '../../src/atproto/fields.js'
+import { decodeRecord, toJson } from '../../src/atproto/value/decode.js'
+import { encodeRecord, examine } from '../../src/atproto/value/encode.js'
+import { containsText, FieldPath } from '../../src/atproto/value/fields.js'
 import { nextTid, tidTime } from '../../src/atproto/tid.js'
 
 const check = (...parts) => fc.assert(fc.property(...parts), { seed: 1, numRuns: 1000 })

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { DAY } from '../../src/time.js'
+import { DAY } from '../../src/base/time.js'
 import { carOf, DID, note, NOTE, notes } from '../support/cars.js'
 import { BIN } from '../support/programs.js'
 import { sandbox } from '../support/sandbox.js'

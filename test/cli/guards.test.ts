@@ -3,7 +3,7 @@ import { existsSync, openSync } from 'node:fs'
 import { describe, expect, test, vi } from 'vitest'
 import { formatTid } from '../../src/atproto/tid.js'
 import { RepoBase } from '../../src/index.js'
-import { DAY, HOUR, MINUTE, parseDuration, parseMoment } from '../../src/time.js'
+import { DAY, HOUR, MINUTE, parseDuration, parseMoment } from '../../src/base/time.js'
 import { carOf, DID, note, NOTE, notes } from '../support/cars.js'
 import { memoryRepo, sandbox, START } from '../support/sandbox.js'
 

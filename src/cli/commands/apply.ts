@@ -1,7 +1,7 @@
-import { Batch } from '../../repo/batch.js'
-import { readWrites } from '../../snapshot/writes-file.js'
-import { counted } from '../../wording.js'
-import { runChange, showCounts } from '../changes.js'
+import { Batch } from '../../repo/write/batch.js'
+import { readWrites } from '../../formats/writes/reader.js'
+import { counted } from '../../base/wording.js'
+import { runChange, showCounts } from '../runtime/changes.js'
 import {
   type ChangeFlags,
   changeOptions,
@@ -9,9 +9,9 @@ import {
   checkOptions,
   checksOf,
   explain,
-} from '../options.js'
+} from '../flags/options.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(

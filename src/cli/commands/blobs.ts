@@ -1,8 +1,8 @@
-import { type BlobUse, listBlobs } from '../../snapshot/blobs.js'
-import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { type BlobUse, listBlobs } from '../../repo/blobs/references.js'
+import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource, SOURCE_OR_DB } from '../sources.js'
+import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
 const BLOBS: View<BlobUse> = {
   columns: ['cid', 'mimeType', 'size', 'legacy', 'records'],

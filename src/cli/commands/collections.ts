@@ -1,8 +1,8 @@
-import { type CollectionStats, listCollections } from '../../repo/query.js'
-import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { type CollectionStats, listCollections } from '../../repo/query/query.js'
+import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../sources.js'
+import { readRepo } from '../runtime/sources.js'
 
 const COLLECTIONS: View<CollectionStats> = {
   columns: ['collection', 'records', 'tombstones', 'bytes'],

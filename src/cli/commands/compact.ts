@@ -1,8 +1,8 @@
-import { compact, describeDropped } from '../../repo/compact.js'
-import { formatMoment, parseMoment } from '../../time.js'
-import { type ChangeFlags, changeOptions, explain } from '../options.js'
+import { compact, describeDropped } from '../../repo/history/compact.js'
+import { formatMoment, parseMoment } from '../../base/time.js'
+import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(

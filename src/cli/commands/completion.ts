@@ -1,5 +1,5 @@
 import { Argument, type Command, type Option } from 'commander'
-import { explain } from '../options.js'
+import { explain } from '../flags/options.js'
 import type { Define } from '../program.js'
 
 /** What can follow one command. `path` is its words, each after a space. */

@@ -1,5 +1,5 @@
-import { readJsonValue } from '../arguments.js'
-import { checkOptions, explain, fileOption, ttlOption } from '../options.js'
+import { readJsonValue } from '../flags/arguments.js'
+import { checkOptions, explain, fileOption, ttlOption } from '../flags/options.js'
 import type { Define } from '../program.js'
 import { type PutFlags, writeOne } from './put.js'
 

@@ -1,17 +1,17 @@
 import { isTid } from '../../atproto/tid.js'
-import { RepobaseError } from '../../errors.js'
-import { Batch } from '../../repo/batch.js'
-import { deleteWhere, type Selection } from '../../repo/bulk.js'
+import { RepobaseError } from '../../base/errors.js'
+import { Batch } from '../../repo/write/batch.js'
+import { deleteWhere, type Selection } from '../../repo/write/bulk.js'
 import type { Change } from '../../repo/change.js'
 import { isLive } from '../../repo/entry.js'
 import { type RecordId, withId } from '../../repo/keys.js'
-import { hasCollection } from '../../repo/query.js'
+import { hasCollection } from '../../repo/query/query.js'
 import type { RepoBase } from '../../repo/repo-base.js'
-import { counted } from '../../wording.js'
-import { recordsIn } from '../arguments.js'
-import { runChange } from '../changes.js'
-import type { Context } from '../context.js'
-import { explain } from '../options.js'
+import { counted } from '../../base/wording.js'
+import { recordsIn } from '../flags/arguments.js'
+import { runChange } from '../runtime/changes.js'
+import type { Context } from '../runtime/context.js'
+import { explain } from '../flags/options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
 import {
@@ -20,8 +20,8 @@ import {
   type SelectionFlags,
   selectionIn,
   selectionOptions,
-} from '../selection.js'
-import { writeRepo } from '../stores.js'
+} from '../flags/selection.js'
+import { writeRepo } from '../runtime/stores.js'
 
 type Row = RecordId & { existed: boolean; version: number | null }
 

@@ -1,13 +1,13 @@
-import { RepobaseError } from '../../errors.js'
+import { RepobaseError } from '../../base/errors.js'
 import type { Difference } from '../../repo/change.js'
 import { splitKey } from '../../repo/keys.js'
-import { diff } from '../../snapshot/diff.js'
-import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { diff } from '../../inspect/diff.js'
+import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { showDifferences } from '../output/differences.js'
 import type { Output } from '../output/output.js'
 import type { Listing } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource } from '../sources.js'
+import { readSource } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
   explain(

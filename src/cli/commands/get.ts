@@ -1,13 +1,13 @@
 import { type LiveEntry, requireLive } from '../../repo/entry.js'
 import { recordKey } from '../../repo/keys.js'
 import { checkSameDid } from '../../repo/source.js'
-import { rowToJson } from '../../snapshot/rows.js'
-import { RECORD_FORMS, recordIn } from '../arguments.js'
-import type { Context } from '../context.js'
-import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { rowToJson } from '../../formats/json/rows.js'
+import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
+import type { Context } from '../runtime/context.js'
+import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { metaRow, recordsView, shownJson } from '../output/records.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../sources.js'
+import { readRepo } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
   explain(command, 'print one record as JSON', [

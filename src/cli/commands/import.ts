@@ -1,11 +1,11 @@
 import { Option } from 'commander'
 import { describeGap } from '../../atproto/fault.js'
-import { RepobaseError } from '../../errors.js'
-import { fillGaps, type FillSummary } from '../../repo/gaps.js'
-import { counted, firstFew } from '../../wording.js'
-import { runChange, showCounts } from '../changes.js'
-import type { Context } from '../context.js'
-import { runImport } from '../import-flow.js'
+import { RepobaseError } from '../../base/errors.js'
+import { fillGaps, type FillSummary } from '../../repo/upstream/gaps.js'
+import { counted, firstFew } from '../../base/wording.js'
+import { runChange, showCounts } from '../runtime/changes.js'
+import type { Context } from '../runtime/context.js'
+import { runImport } from '../runtime/import-flow.js'
 import {
   type ChangeFlags,
   changeOptions,
@@ -14,10 +14,10 @@ import {
   sideOptions,
   type SourceFlags,
   sourceOptions,
-} from '../options.js'
+} from '../flags/options.js'
 import type { Define } from '../program.js'
-import { readSource } from '../sources.js'
-import { writeRepo } from '../stores.js'
+import { readSource } from '../runtime/sources.js'
+import { writeRepo } from '../runtime/stores.js'
 
 type Flags = SourceFlags & SideFlags & ChangeFlags & { fillGaps?: boolean; sourceNamespace?: string }
 

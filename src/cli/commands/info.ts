@@ -1,13 +1,13 @@
 import { readCommit } from '../../atproto/commit.js'
 import { tidTime } from '../../atproto/tid.js'
-import { openGaps } from '../../repo/gaps.js'
-import { listCollections } from '../../repo/query.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
+import { listCollections } from '../../repo/query/query.js'
 import type { Source } from '../../repo/source.js'
-import { isSnapshot } from '../../snapshot/snapshot.js'
-import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { isSnapshot } from '../../formats/snapshot.js'
+import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource, SOURCE_OR_DB } from '../sources.js'
+import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
 type Info = Record<'did' | 'rev' | 'kind' | 'commit' | 'data' | 'prev', string | null> &
   Record<'records' | 'tombstones' | 'collections' | 'bytes' | 'gaps' | 'version', number | null>

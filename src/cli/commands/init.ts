@@ -1,7 +1,7 @@
 import { RepoBase } from '../../repo/repo-base.js'
-import { did, explain } from '../options.js'
+import { did, explain } from '../flags/options.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(

@@ -1,8 +1,8 @@
 import { Option } from 'commander'
 import { writeFileSync } from 'node:fs'
-import { type Curve, generateKey, readSigningKey } from '../../atproto/keys.js'
-import { RepobaseError, systemCode } from '../../errors.js'
-import { choice, explain } from '../options.js'
+import { type Curve, generateKey, readSigningKey } from '../../atproto/signing-keys.js'
+import { RepobaseError, systemCode } from '../../base/errors.js'
+import { choice, explain } from '../flags/options.js'
 import type { Define } from '../program.js'
 
 export function curveOption(description: string): Option {

@@ -1,15 +1,15 @@
 import type { Command } from 'commander'
-import { RepobaseError } from '../../errors.js'
+import { RepobaseError } from '../../base/errors.js'
 import { writeOf } from '../../kv/checks.js'
 import type { PutOptions } from '../../kv/types.js'
-import { LIMITS } from '../../limits.js'
+import { LIMITS } from '../../base/limits.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
-import { readValue } from '../arguments.js'
-import { explain, fileOption, repeated, ttlOption, wholeNumber } from '../options.js'
+import { readValue } from '../flags/arguments.js'
+import { explain, fileOption, repeated, ttlOption, wholeNumber } from '../flags/options.js'
 import { ENTRIES, entryRow, showValue } from '../output/entries.js'
 import { optionalTime } from '../output/records.js'
 import type { Define } from '../program.js'
-import { type KvFlags, useKv, visiblePages, writeKv } from '../raw-kv.js'
+import { type KvFlags, useKv, visiblePages, writeKv } from '../runtime/raw-kv.js'
 
 interface Flags extends KvFlags, Omit<PutOptions, 'metadata'> {
   file?: string

@@ -1,15 +1,15 @@
-import { decodeLoosely, type Json } from '../../atproto/decode.js'
+import { decodeLoosely, type Json } from '../../atproto/value/decode.js'
 import type { LiveEntry } from '../../repo/entry.js'
-import { compileFilters, parsePath } from '../../repo/filter.js'
+import { compileFilters, parsePath } from '../../repo/query/filter.js'
 import { type RecordId, splitKey } from '../../repo/keys.js'
-import { countRecords, type Query, queryRecords } from '../../repo/query.js'
-import { recordRow, type Row } from '../../snapshot/rows.js'
-import { grouped } from '../../wording.js'
-import { explain, filterOptions, pagingOptions, type SourceFlags, sourceOptions } from '../options.js'
+import { countRecords, type Query, queryRecords } from '../../repo/query/query.js'
+import { recordRow, type Row } from '../../formats/json/rows.js'
+import { grouped } from '../../base/wording.js'
+import { explain, filterOptions, pagingOptions, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { afterHint, metaOf, metaRow, recordsView } from '../output/records.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../sources.js'
+import { readRepo } from '../runtime/sources.js'
 
 type Flags = Query & SourceFlags & { fields?: string; count?: boolean; meta?: boolean }
 

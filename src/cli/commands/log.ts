@@ -1,13 +1,13 @@
 import { recordKey } from '../../repo/keys.js'
-import { log, type LoggedChange } from '../../repo/log.js'
+import { log, type LoggedChange } from '../../repo/history/log.js'
 import { checkSameDid } from '../../repo/source.js'
-import { isoTime } from '../../time.js'
-import { RECORD_FORMS, recordIn } from '../arguments.js'
-import { describeCounts } from '../changes.js'
-import { explain, wholeNumber } from '../options.js'
+import { isoTime } from '../../base/time.js'
+import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
+import { describeCounts } from '../runtime/changes.js'
+import { explain, wholeNumber } from '../flags/options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 type Row = Omit<LoggedChange, 'at'> & { at: string }
 

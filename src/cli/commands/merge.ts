@@ -1,11 +1,17 @@
-import { merge } from '../../repo/merge.js'
-import { counted } from '../../wording.js'
-import { runChange, showCounts } from '../changes.js'
-import { progressOf } from '../import-flow.js'
-import { type ChangeFlags, changeOptions, explain, type SourceFlags, sourceOptions } from '../options.js'
+import { merge } from '../../repo/upstream/merge.js'
+import { counted } from '../../base/wording.js'
+import { runChange, showCounts } from '../runtime/changes.js'
+import { progressOf } from '../runtime/import-flow.js'
+import {
+  type ChangeFlags,
+  changeOptions,
+  explain,
+  type SourceFlags,
+  sourceOptions,
+} from '../flags/options.js'
 import type { Define } from '../program.js'
-import { readSource } from '../sources.js'
-import { writeRepo } from '../stores.js'
+import { readSource } from '../runtime/sources.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(

@@ -1,11 +1,11 @@
-import { PAGE } from '../../limits.js'
-import { type TreeItem, walkTree } from '../../snapshot/tree.js'
-import { inert } from '../../wording.js'
-import { explain, type SourceFlags, sourceOptions, wholeNumber } from '../options.js'
+import { PAGE } from '../../base/limits.js'
+import { type TreeItem, walkTree } from '../../inspect/tree.js'
+import { inert } from '../../base/wording.js'
+import { explain, type SourceFlags, sourceOptions, wholeNumber } from '../flags/options.js'
 import type { Output } from '../output/output.js'
 import type { Listing } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readSource, SOURCE_OR_DB } from '../sources.js'
+import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
   explain(

@@ -1,13 +1,13 @@
-import { RepobaseError } from '../../errors.js'
-import { spansAround } from '../../key-order.js'
+import { RepobaseError } from '../../base/errors.js'
+import { spansAround } from '../../base/key-order.js'
 import type { Kv } from '../../kv/kv.js'
-import { basisOf, checkBasis } from '../../repo/basis.js'
+import { basisOf, checkBasis } from '../../repo/write/basis.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
-import { counted } from '../../wording.js'
-import { locate, locateAll } from '../locations.js'
-import { type ChangeFlags, changeOptions, explain } from '../options.js'
+import { counted } from '../../base/wording.js'
+import { locate, locateAll } from '../runtime/locations.js'
+import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
 import type { Define } from '../program.js'
-import { useStore } from '../stores.js'
+import { useStore } from '../runtime/stores.js'
 
 type Row = { namespace: string; keys: number; tenant: string | null }
 

@@ -1,9 +1,9 @@
-import { Batch, type Conditions } from '../../repo/batch.js'
-import { patchWhere } from '../../repo/bulk.js'
-import { counted, firstFew } from '../../wording.js'
-import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../arguments.js'
-import { runChange, showWritten, WRITTEN, writtenRow, type WrittenRow } from '../changes.js'
-import { type CheckFlags, checkOptions, checksOf, explain, fileOption } from '../options.js'
+import { Batch, type Conditions } from '../../repo/write/batch.js'
+import { patchWhere } from '../../repo/write/bulk.js'
+import { counted, firstFew } from '../../base/wording.js'
+import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../flags/arguments.js'
+import { runChange, showWritten, WRITTEN, writtenRow, type WrittenRow } from '../runtime/changes.js'
+import { type CheckFlags, checkOptions, checksOf, explain, fileOption } from '../flags/options.js'
 import type { Define } from '../program.js'
 import {
   describePeriod,
@@ -11,8 +11,8 @@ import {
   type SelectionFlags,
   selectionIn,
   selectionOptions,
-} from '../selection.js'
-import { writeRepo } from '../stores.js'
+} from '../flags/selection.js'
+import { writeRepo } from '../runtime/stores.js'
 
 type Flags = SelectionFlags & CheckFlags & Conditions & { file?: string }
 

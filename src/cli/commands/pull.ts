@@ -1,13 +1,13 @@
 import { rememberServers } from '../../pds/servers.js'
 import { fetchUpstream } from '../../pds/pull.js'
 import { countChanges } from '../../repo/change.js'
-import { showCounts } from '../changes.js'
-import { runImport } from '../import-flow.js'
-import { type NetworkFlags, networkOf, networkOptions } from '../network.js'
-import { type ChangeFlags, changeOptions, explain, type SideFlags, sideOptions } from '../options.js'
+import { showCounts } from '../runtime/changes.js'
+import { runImport } from '../runtime/import-flow.js'
+import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
+import { type ChangeFlags, changeOptions, explain, type SideFlags, sideOptions } from '../flags/options.js'
 import type { Define } from '../program.js'
-import { announce } from '../sources.js'
-import { writeRepo } from '../stores.js'
+import { announce } from '../runtime/sources.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(

@@ -1,14 +1,14 @@
-import { RepobaseError } from '../../errors.js'
-import type { PushPlan } from '../../pds/plan.js'
-import { push } from '../../pds/push.js'
-import { counted, grouped } from '../../wording.js'
-import { COUNTS, countsIn, showCounts } from '../changes.js'
-import type { Context } from '../context.js'
-import { type NetworkFlags, networkOf, networkOptions } from '../network.js'
-import { type ChangeFlags, changeOptions, explain } from '../options.js'
+import { RepobaseError } from '../../base/errors.js'
+import type { PushPlan } from '../../pds/push/plan.js'
+import { push } from '../../pds/push/push.js'
+import { counted, grouped } from '../../base/wording.js'
+import { COUNTS, countsIn, showCounts } from '../runtime/changes.js'
+import type { Context } from '../runtime/context.js'
+import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
+import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
 import { DIFFERENCES, rowOfCids } from '../output/differences.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(

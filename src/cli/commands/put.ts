@@ -1,8 +1,8 @@
-import { Batch, type Conditions, type RecordWrite } from '../../repo/batch.js'
+import { Batch, type Conditions, type RecordWrite } from '../../repo/write/batch.js'
 import { isLive } from '../../repo/entry.js'
-import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../arguments.js'
-import { showWritten } from '../changes.js'
-import type { Context } from '../context.js'
+import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../flags/arguments.js'
+import { showWritten } from '../runtime/changes.js'
+import type { Context } from '../runtime/context.js'
 import {
   type CheckFlags,
   checkOptions,
@@ -11,9 +11,9 @@ import {
   explain,
   fileOption,
   ttlOption,
-} from '../options.js'
+} from '../flags/options.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export type PutFlags = CheckFlags & Conditions & { ttl?: number; file?: string }
 

@@ -1,10 +1,10 @@
 import { checkSameDid } from '../../repo/source.js'
-import { restore } from '../../repo/undo.js'
-import { RECORD_FORMS, recordIn } from '../arguments.js'
-import { showWritten } from '../changes.js'
-import { explain } from '../options.js'
+import { restore } from '../../repo/history/undo.js'
+import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
+import { showWritten } from '../runtime/changes.js'
+import { explain } from '../flags/options.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(command, 'bring a deleted record back from history', ['restore com.example.note hello'])

@@ -1,10 +1,10 @@
 import { once } from 'node:events'
-import { RepobaseError } from '../../errors.js'
-import { LIMITS } from '../../limits.js'
+import { RepobaseError } from '../../base/errors.js'
+import { LIMITS } from '../../base/limits.js'
 import { loadSecret } from '../../server/tokens.js'
-import { readFile } from '../../snapshot/input.js'
-import { defaultLocation, loadConfig } from '../locations.js'
-import { explain } from '../options.js'
+import { readFile } from '../../formats/files/input.js'
+import { defaultLocation, loadConfig } from '../runtime/locations.js'
+import { explain } from '../flags/options.js'
 import type { Define } from '../program.js'
 
 interface Flags {

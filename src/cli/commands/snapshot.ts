@@ -1,10 +1,10 @@
-import { queryRecords } from '../../repo/query.js'
-import { recordRow } from '../../snapshot/rows.js'
-import { nestedJson } from '../../snapshot/writers.js'
-import { explain, type SourceFlags, sourceOptions } from '../options.js'
+import { queryRecords } from '../../repo/query/query.js'
+import { recordRow } from '../../formats/json/rows.js'
+import { nestedJson } from '../../formats/writers.js'
+import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { recordsView, shownJson } from '../output/records.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../sources.js'
+import { readRepo } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
   explain(

@@ -1,10 +1,10 @@
-import { openGaps } from '../../repo/gaps.js'
-import { pendingEdits } from '../../repo/query.js'
-import { counted } from '../../wording.js'
-import { explain } from '../options.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
+import { pendingEdits } from '../../repo/query/query.js'
+import { counted } from '../../base/wording.js'
+import { explain } from '../flags/options.js'
 import { DIFFERENCES, rowOfCids } from '../output/differences.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../sources.js'
+import { readRepo } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
   explain(

@@ -1,8 +1,8 @@
-import { counted } from '../../wording.js'
-import { locateAll } from '../locations.js'
-import { explain } from '../options.js'
+import { counted } from '../../base/wording.js'
+import { locateAll } from '../runtime/locations.js'
+import { explain } from '../flags/options.js'
 import type { Define } from '../program.js'
-import { useStore } from '../stores.js'
+import { useStore } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
   explain(

@@ -1,7 +1,7 @@
 import { Option } from 'commander'
 import { issueToken, loadSecret } from '../../server/tokens.js'
-import { HOUR } from '../../time.js'
-import { duration, explain } from '../options.js'
+import { HOUR } from '../../base/time.js'
+import { duration, explain } from '../flags/options.js'
 import type { Define } from '../program.js'
 
 const EXAMPLE = "token issue --tenant acme --agent a1 --ns 'kv/scratchpad' --ops put,get,delete,scan --ttl 1h"

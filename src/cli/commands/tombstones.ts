@@ -1,11 +1,11 @@
 import { deletedAt, type RepoEntry } from '../../repo/entry.js'
 import { type RecordId, withId } from '../../repo/keys.js'
-import { type Listing, queryTombstones } from '../../repo/query.js'
-import { explain, pagingOptions, type SourceFlags, sourceOptions } from '../options.js'
+import { type Listing, queryTombstones } from '../../repo/query/query.js'
+import { explain, pagingOptions, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { afterHint, idCells, optionalTime } from '../output/records.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
-import { readRepo } from '../sources.js'
+import { readRepo } from '../runtime/sources.js'
 
 type Row = RecordId & { version: number | null; deletedAt: string | null }
 

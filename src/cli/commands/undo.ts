@@ -1,8 +1,8 @@
-import { nextUndo, undo, undoIf, type UndoSummary } from '../../repo/undo.js'
-import { describeCounts, runChange, showCounts } from '../changes.js'
-import { type ChangeFlags, changeOptions, explain } from '../options.js'
+import { nextUndo, undo, undoIf, type UndoSummary } from '../../repo/history/undo.js'
+import { describeCounts, runChange, showCounts } from '../runtime/changes.js'
+import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
 import type { Define } from '../program.js'
-import { writeRepo } from '../stores.js'
+import { writeRepo } from '../runtime/stores.js'
 
 const deed = (preview: UndoSummary): string => `undo "${preview.undid.command}" (${describeCounts(preview)})`
 

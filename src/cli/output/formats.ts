@@ -1,6 +1,6 @@
-import type { ByteWriter } from '../../atproto/byte-writer.js'
-import { JsonText, type Row, writeJson, writeRow } from '../../snapshot/rows.js'
-import { inert } from '../../wording.js'
+import type { ByteWriter } from '../../atproto/value/byte-writer.js'
+import { JsonText, type Row, writeJson, writeRow } from '../../formats/json/rows.js'
+import { inert } from '../../base/wording.js'
 import type { View } from './view.js'
 
 export const FORMATS = ['table', 'tsv', 'csv', 'json', 'ndjson'] as const

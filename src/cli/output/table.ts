@@ -1,5 +1,5 @@
 import Table from 'cli-table3'
-import { counted } from '../../wording.js'
+import { counted } from '../../base/wording.js'
 import type { Output } from './output.js'
 import type { Screen } from './screen.js'
 import type { Cell, Listing, View } from './view.js'

@@ -1,5 +1,5 @@
-import { compareKeys } from '../../../key-order.js'
-import { type Clock, SECOND } from '../../../time.js'
+import { compareKeys } from '../../../base/key-order.js'
+import { type Clock, SECOND } from '../../../base/time.js'
 import { splitScopedName } from '../../checks.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
 import type { OpenOptions } from '../../open.js'

@@ -1,5 +1,5 @@
-import { compareKeys } from '../../../key-order.js'
-import { HOUR } from '../../../time.js'
+import { compareKeys } from '../../../base/key-order.js'
+import { HOUR } from '../../../base/time.js'
 import { SortedMap } from './sorted-map.js'
 
 /** Makes a namespace of the memory driver a cache. Times are in milliseconds. */

@@ -1,4 +1,4 @@
-import { compareKeys } from '../../../key-order.js'
+import { compareKeys } from '../../../base/key-order.js'
 import type { Entry } from '../../types.js'
 import { type AccessPolicy, Heat } from './heat.js'
 import { SortedMap } from './sorted-map.js'

@@ -1,5 +1,5 @@
-import { compareKeys } from '../../../key-order.js'
-import { PAGE } from '../../../limits.js'
+import { compareKeys } from '../../../base/key-order.js'
+import { PAGE } from '../../../base/limits.js'
 import { checkAnswerSize } from '../../checks.js'
 import type { Frozen, Selection } from '../../driver.js'
 import type { Entry } from '../../types.js'

@@ -1,4 +1,4 @@
-import { type Clock, MINUTE } from '../../../time.js'
+import { type Clock, MINUTE } from '../../../base/time.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
 import { Lanes } from '../../nesting.js'
 import type { OpenOptions } from '../../open.js'

@@ -1,4 +1,4 @@
-import { RepobaseError } from '../../../errors.js'
+import { RepobaseError } from '../../../base/errors.js'
 import type { Pool, Query } from './pool.js'
 
 /** The store's format is the number of these that have run. Append; never edit. */

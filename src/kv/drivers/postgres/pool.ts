@@ -1,6 +1,6 @@
 import pg from 'pg'
-import { messageOf, RepobaseError } from '../../../errors.js'
-import { SECOND } from '../../../time.js'
+import { messageOf, RepobaseError } from '../../../base/errors.js'
+import { SECOND } from '../../../base/time.js'
 import { Lanes } from '../../nesting.js'
 import { sslAttempts } from './ssl.js'
 

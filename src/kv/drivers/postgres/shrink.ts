@@ -1,5 +1,5 @@
-import { RepobaseError } from '../../../errors.js'
-import { sleep } from '../../../time.js'
+import { RepobaseError } from '../../../base/errors.js'
+import { sleep } from '../../../base/time.js'
 import type { Pool } from './pool.js'
 
 const FILE = "SELECT pg_relation_filenode('kv_items')"

@@ -1,5 +1,5 @@
-import { RepobaseError } from '../../../errors.js'
-import { quoted } from '../../../wording.js'
+import { RepobaseError } from '../../../base/errors.js'
+import { quoted } from '../../../base/wording.js'
 
 /** What each `sslmode` tries, in order. To `pg`, "prefer" is TLS without checks, and without a second try. */
 const ATTEMPTS = new Map([

@@ -1,8 +1,8 @@
 import { status } from '@grpc/grpc-js'
 import { loadSync, type ServiceDefinition } from '@grpc/proto-loader'
 import { createRequire } from 'node:module'
-import type { ErrorCode } from '../../../errors.js'
-import { LIMITS } from '../../../limits.js'
+import type { ErrorCode } from '../../../base/errors.js'
+import { LIMITS } from '../../../base/limits.js'
 import type { Entry, Metadata } from '../../types.js'
 
 export const SERVICE_NAME = 'mindd.kv.v1.KV'

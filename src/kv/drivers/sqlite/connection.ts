@@ -1,7 +1,7 @@
 import Database from 'better-sqlite3'
 import { existsSync } from 'node:fs'
-import { messageOf, RepobaseError, systemCode } from '../../../errors.js'
-import { MINUTE, sleep } from '../../../time.js'
+import { messageOf, RepobaseError, systemCode } from '../../../base/errors.js'
+import { MINUTE, sleep } from '../../../base/time.js'
 import { isWhole, isWritable, realPathOf, stampOf, unblockLog } from './files.js'
 
 const PATIENCE = 5 * MINUTE

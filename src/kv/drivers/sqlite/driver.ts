@@ -1,6 +1,6 @@
 import { resolve } from 'node:path'
-import { RepobaseError } from '../../../errors.js'
-import { type Clock, SECOND, sleep } from '../../../time.js'
+import { RepobaseError } from '../../../base/errors.js'
+import { type Clock, SECOND, sleep } from '../../../base/time.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
 import { enclosing, Lanes } from '../../nesting.js'
 import type { OpenOptions } from '../../open.js'

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
-import { RepobaseError } from '../../../errors.js'
+import { RepobaseError } from '../../../base/errors.js'
 import type { OpenOptions } from '../../open.js'
 import { Connection, notAStore, patiently } from './connection.js'
 import { realPathOf } from './files.js'

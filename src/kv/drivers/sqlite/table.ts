@@ -1,4 +1,4 @@
-import { PAGE } from '../../../limits.js'
+import { PAGE } from '../../../base/limits.js'
 import { checkAnswerSize } from '../../checks.js'
 import type { PageRequest, Selection } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'

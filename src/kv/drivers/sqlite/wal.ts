@@ -1,4 +1,4 @@
-import { systemCode } from '../../../errors.js'
+import { systemCode } from '../../../base/errors.js'
 import type { Connection } from './connection.js'
 
 /** The read transactions of this process, each with the real path of its store. */

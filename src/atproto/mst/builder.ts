@@ -1,0 +1,66 @@
+import { RepobaseError } from '../../base/errors.js'
+import { LIMITS } from '../../base/limits.js'
+import { ByteWriter } from '../value/byte-writer.js'
+import { cidOfDigest, type Digest, digestOf } from '../cid.js'
+import { layerOf, type MstNode, writeNode } from './node.js'
+
+/** `first` counts the keys before the node's subtree. */
+export type NodeListener = (digest: Digest, bytes: Buffer, first: number, layer: number) => void
+
+interface OpenNode extends MstNode<Digest> {
+  first: number
+  layer: number
+}
+
+/** Builds the tree of keys that arrive in order, holding one unfinished node for each layer. */
+export class MstBuilder {
+  readonly #onNode: NodeListener | undefined
+  readonly #open: (OpenNode | undefined)[] = []
+  readonly #out = new ByteWriter()
+  #count = 0
+
+  /** Children are reported before their parents. */
+  constructor(onNode?: NodeListener) {
+    this.#onNode = onNode
+  }
+
+  add(key: string, value: Digest): void {
+    const layer = layerOf(key)
+    this.#closeBelow(layer)
+    if (this.#node(layer, this.#count++).entries.push({ key, value, right: null }) > LIMITS.mstWidth) {
+      throw new RepobaseError('limit', `${key}: its MST node would have more than ${LIMITS.mstWidth} entries`)
+    }
+  }
+
+  /** The CID of the root. A subtree's can lie above its highest key: give its `layer`. */
+  finish(layer = 0): string {
+    const top = Math.max(layer, this.#open.length - 1)
+    this.#closeBelow(top)
+    return cidOfDigest(this.#close(this.#node(top, 0)))
+  }
+
+  #node(layer: number, first: number): OpenNode {
+    return (this.#open[layer] ??= { left: null, entries: [], first, layer })
+  }
+
+  #closeBelow(top: number): void {
+    for (let layer = 0; layer < top; layer++) {
+      const node = this.#open[layer]
+      if (!node) continue
+      this.#open[layer] = undefined
+      const parent = this.#node(layer + 1, node.first)
+      const entry = parent.entries.at(-1)
+      if (entry) entry.right = this.#close(node)
+      else parent.left = this.#close(node)
+    }
+  }
+
+  #close(node: OpenNode): Digest {
+    this.#out.length = 0
+    writeNode(this.#out, node)
+    const bytes = this.#out.view()
+    const digest = digestOf(bytes)
+    this.#onNode?.(digest, Buffer.from(bytes), node.first, node.layer)
+    return digest
+  }
+}

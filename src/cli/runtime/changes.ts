@@ -1,0 +1,89 @@
+import type { ChangeOptions } from '../../repo/write/change-set.js'
+import type { Change, Counts } from '../../repo/change.js'
+import { cidOfEntry } from '../../repo/entry.js'
+import { type RecordId, withId } from '../../repo/keys.js'
+import { grouped } from '../../base/wording.js'
+import type { Context } from './context.js'
+import type { ChangeFlags } from '../flags/options.js'
+import { differenceRow, type DifferenceRow, showDifferences } from '../output/differences.js'
+import type { View } from '../output/view.js'
+
+interface Plan<Summary> {
+  /** What the command is about to do, if it must ask first. */
+  deed?: (preview: Summary) => string
+  /** Its JSON is an object of counts, which a dry run keeps, adding `changes`. */
+  counts?: boolean
+}
+
+/** How many differences a question shows first. */
+const SAMPLE = 5
+
+/**
+ * Runs a change as the flags say. A dry run, and the preview before a question, come from the same
+ * code as the real run. Returns undefined for a dry run, which has then been shown.
+ */
+export async function runChange<Summary extends Counts & { basis: number }>(
+  context: Context,
+  { dryRun, yes }: ChangeFlags,
+  { deed, counts }: Plan<Summary>,
+  run: (options: ChangeOptions) => Promise<Summary>,
+): Promise<Summary | undefined> {
+  const { out } = context
+  if (dryRun) {
+    const changes: DifferenceRow[] = []
+    const shown = counts && out.format === 'json' ? undefined : showDifferences(out)
+    const summary = await run({
+      dryRun,
+      skipBasis: true,
+      onDifferences: (page) => void (shown ? shown.add(page) : changes.push(...page.map(differenceRow))),
+    })
+    if (shown) shown.end()
+    else out.one(COUNTS, { ...countsIn(summary), dryRun, changes })
+    out.note(`Dry run: this would have ${describeCounts(summary)}.`)
+    return undefined
+  }
+  if (yes || !deed) return run({})
+
+  const sample = context.canAsk && out.isForPerson ? showDifferences(out, SAMPLE) : undefined
+  const preview = await run({ dryRun: true, onDifferences: (page) => void sample?.add(page) })
+  sample?.end()
+  if (!context.canAsk || preview.created + preview.updated + preview.deleted > 0) {
+    await context.confirm(deed(preview))
+  }
+  return run({ basis: preview.basis })
+}
+
+export function countsIn({ created, updated, deleted }: Counts): Counts {
+  return { created, updated, deleted }
+}
+
+export function describeCounts(counts: Counts): string {
+  const verbs = COUNTS.columns.filter((verb) => counts[verb] > 0)
+  return verbs.map((verb) => `${verb} ${grouped(counts[verb])}`).join(', ') || 'changed nothing'
+}
+
+export const COUNTS: View<Counts> = { columns: ['created', 'updated', 'deleted'] }
+
+export function showCounts(
+  { out }: Context,
+  counts: Counts | undefined,
+  lead: string,
+  more: object = {},
+): void {
+  if (counts) out.one(COUNTS, { ...countsIn(counts), ...more }, `${lead}: ${describeCounts(counts)}.`)
+}
+
+export type WrittenRow = RecordId & { cid: string; version: number | null }
+
+export const WRITTEN: View<WrittenRow> = { columns: ['collection', 'rkey', 'cid', 'version'] }
+
+export function writtenRow({ key, after }: Change): WrittenRow {
+  return withId(key, { cid: cidOfEntry(after), version: after!.version })
+}
+
+export function showWritten({ out }: Context, verb: string, change: Change): void {
+  const row = writtenRow(change)
+  const { expiresAt } = change.after!
+  const expiry = expiresAt === null || !out.isForPerson ? '' : `, expires ${out.screen.when(expiresAt)}`
+  out.one(WRITTEN, row, `${verb} ${change.key} (version ${row.version}${expiry})\n${row.cid}`)
+}

@@ -1,0 +1,84 @@
+import { existsSync, statSync } from 'node:fs'
+import { describeGap } from '../../atproto/fault.js'
+import { RepoBase } from '../../repo/repo-base.js'
+import type { Source } from '../../repo/source.js'
+import { openSnapshot, withSource } from '../../formats/open.js'
+import { isSnapshot, type SnapshotOptions } from '../../formats/snapshot.js'
+import { counted } from '../../base/wording.js'
+import type { Context } from './context.js'
+import { expectManyPages } from './heap.js'
+
+import { clockFor, locate, namespaceOf } from './locations.js'
+import { useStore } from './stores.js'
+
+type ReadOptions = SnapshotOptions & { quiet?: boolean; limit?: number; namespace?: string }
+
+/** Reads the repo of `--db`, which may be a store or a snapshot. */
+export async function readRepo<T>(
+  context: Context,
+  flags: ReadOptions,
+  work: (source: Source) => Promise<T>,
+): Promise<T> {
+  const store = await locate(context)
+  if (store.location === '-' || mayBeSnapshot(store.location)) {
+    return readSource(context, store.location, flags, work, store.options.tenant)
+  }
+  return useStore(context, store, 'read', (kv) => new RepoBase(kv, { create: false }).read(work))
+}
+
+/** An empty file is a store that another process is just creating, unless its name says otherwise. */
+function mayBeSnapshot(location: string): boolean {
+  if (!existsSync(location)) return false
+  const stats = statSync(location)
+  return !stats.isFile() || stats.size > 0 || /\.(car|jsonl?|ndjson)$/i.test(location)
+}
+
+export const SOURCE_OR_DB = 'a snapshot, a folder or a store; --db unless given'
+
+/** Reads a SOURCE argument, or without one the repo of `--db`. */
+export async function readSource<T>(
+  context: Context,
+  location: string | undefined,
+  flags: ReadOptions,
+  work: (source: Source) => Promise<T>,
+  tenant = context.flags.tenant,
+): Promise<T> {
+  if (location === undefined) return readRepo(context, flags, work)
+  const { from, salvage, did, lazy, quiet, namespace = namespaceOf(context) } = flags
+  const options = { from, salvage, did, lazy }
+  const announced = (source: Source): Promise<T> => {
+    context.out.progress()
+    if (!lazy && !flags.limit) expectManyPages()
+    if (!quiet) announce(context, source)
+    return work(source)
+  }
+  if (location === '-') {
+    const [bytes, name] = await context.read(location)
+    return announced(await openSnapshot(bytes, { ...options, name }))
+  }
+  const clock = clockFor(context, location)
+  return withSource(
+    location,
+    { ...options, namespace, tenant, clock, onRead: (name) => context.out.progress(`Reading ${name}`, true) },
+    announced,
+  )
+}
+
+export function announce({ out }: Context, source: Source): void {
+  if (!isSnapshot(source)) return
+  const { name, notes, faults, head } = source
+  for (const note of notes) out.note(`${name}: ${note}`)
+  if (faults.length === 0) return
+  out.note(
+    `${name} is damaged (${counted(faults.length, 'fault')}); salvaged ${counted(source.size, 'record')}`,
+  )
+  const lines = [
+    ...head.gaps.map((gap) => `lost: ${describeGap(gap)}`),
+    ...faults
+      .filter(({ kind }) => kind !== 'missing' && kind !== 'hash')
+      .map(({ place, message }) => `${place}: ${message}`),
+  ]
+  const shown = out.isForPerson ? lines.slice(0, 20) : lines
+  for (const line of shown) out.note(`  ${line}`)
+  if (shown.length < lines.length) out.note(`  and ${lines.length - shown.length} more, which verify lists`)
+}

@@ -1,0 +1,62 @@
+import { hasCode } from '../../base/errors.js'
+import type { Kv } from '../../kv/kv.js'
+import { isPostgresUrl, MEMORY, openKv } from '../../kv/open.js'
+import { RepoBase } from '../../repo/repo-base.js'
+import type { Context } from './context.js'
+
+import { clockFor, locate, type Store } from './locations.js'
+
+/** What one write command may spend on removing expired entries. */
+const SWEEP_BATCH = 100
+
+/** `create` and `load` make a store that does not exist; `load` is about to fill it. */
+export type Access = 'read' | 'write' | 'create' | 'load'
+
+/** To read, the store may be a snapshot. */
+export async function useStore<T>(
+  context: Context,
+  { location, options }: Store,
+  access: Access,
+  work: (kv: Kv) => Promise<T>,
+): Promise<T> {
+  const kv = await openKv(location, {
+    ...options,
+    clock: clockFor(context, location),
+    readOnly: access === 'read',
+    create: access === 'create' || access === 'load',
+    firstLoad: access === 'load',
+  }).catch(async (error: unknown) => {
+    if (access !== 'read' || !hasCode(error, 'not_a_store') || isPostgresUrl(location)) throw error
+    return (await import('../../formats/memory-store.js')).storeInMemory(location, options)
+  })
+  try {
+    const result = await work(kv)
+    if (access === 'read') return result
+    context.out.committed = true
+    // A sweep that fails must not make the write look failed.
+    await kv.sweep(SWEEP_BATCH).catch(() => undefined)
+    return result
+  } finally {
+    await kv.close()
+  }
+}
+
+/** Opens the repo for a change. A dry run only reads, and takes a store that it would create for empty. */
+export async function writeRepo<T>(
+  context: Context,
+  { access = 'write', dryRun = false }: { access?: Access; dryRun?: boolean },
+  work: (repo: RepoBase) => Promise<T>,
+): Promise<T> {
+  const create = access !== 'write'
+  const use = (store: Store, access: Access): Promise<T> =>
+    useStore(context, store, access, (kv) => work(new RepoBase(kv, { create })))
+  const store = await locate(context)
+  try {
+    return await use(store, dryRun ? 'read' : access)
+  } catch (error) {
+    if (dryRun && create && hasCode(error, 'no_store')) {
+      return use({ location: MEMORY, options: {} }, 'read')
+    }
+    throw error
+  }
+}

@@ -1,0 +1,71 @@
+import type { Fault } from '../atproto/fault.js'
+import { RepobaseError } from '../base/errors.js'
+import { compareKeys } from '../base/key-order.js'
+import type { RepoEntry } from '../repo/entry.js'
+import { NO_HEAD, SortedEntries, type Source } from '../repo/source.js'
+
+export const WRITABLE_KINDS = ['car', 'ndjson', 'snapshot', 'statebase', 'dir'] as const
+export const KINDS = [...WRITABLE_KINDS, 'rows', 'listrecords', 'jetstream', 'pds'] as const
+export type WritableKind = (typeof WRITABLE_KINDS)[number]
+export type Kind = (typeof KINDS)[number]
+
+export interface SnapshotOptions {
+  /** Told from the content unless given. */
+  from?: Kind
+  /** Takes what can be proven from a damaged CAR, which is otherwise refused whole. */
+  salvage?: boolean
+  /** The account to take from a file that has several. */
+  did?: string
+  /** Puts off checking a CAR until it is listed, for callers who need only part of its tree. */
+  lazy?: boolean
+  /** For messages. */
+  name?: string
+}
+
+/** A file or folder, read into memory. */
+export interface Snapshot extends Source {
+  readonly kind: Kind
+  /** Records and tombstones. */
+  readonly size: number
+  /** The damage that a salvage went around. */
+  readonly faults: readonly Fault[]
+  /** What was passed over or looked wrong, for the user. */
+  readonly notes: readonly string[]
+}
+
+export function isSnapshot(source: Source): source is Snapshot {
+  return 'kind' in source
+}
+
+export interface Placed {
+  entry: RepoEntry
+  /** Made only when there is something to say. */
+  place: () => string
+}
+
+/** An unsigned snapshot of entries in any order. Two with one key are refused, as neither is surely meant. */
+export function unsignedSnapshot(
+  name: string,
+  kind: Kind,
+  did: string | null,
+  placed: Placed[],
+  notes: string[],
+): Snapshot {
+  placed.sort((a, b) => compareKeys(a.entry.key, b.entry.key))
+  let rev: string | null = null
+  const entries = placed.map(({ entry, place }, index) => {
+    if (placed[index - 1]?.entry.key === entry.key) {
+      throw new RepobaseError(
+        'invalid_input',
+        `${place()}: duplicate key ${entry.key}, which is also at ${placed[index - 1].place()}`,
+      )
+    }
+    if ((entry.facts.seen ?? '') > (rev ?? '')) rev = entry.facts.seen
+    return entry
+  })
+  const { get, pages } = new SortedEntries(
+    entries.map((entry) => entry.key),
+    (index) => entries[index],
+  )
+  return { name, kind, head: { ...NO_HEAD, did, rev }, size: entries.length, faults: [], notes, get, pages }
+}

@@ -1,0 +1,42 @@
+import { tidTime } from '../../atproto/tid.js'
+import { RepobaseError } from '../../base/errors.js'
+import type { Change } from '../change.js'
+import { cidOfEntry, newEntry, NO_FACTS, NONE, type RepoEntry } from '../entry.js'
+
+/** The rule for a local write, at one moment of one repo. */
+export class Editor {
+  readonly now: number
+  readonly #earliest: number
+  #facts = NO_FACTS
+
+  constructor(now: number, rev: string | null) {
+    this.now = now
+    this.#earliest = Math.max(now, (tidTime(rev) ?? 0) + 1)
+  }
+
+  /** Later than everything that this replica knows of the key, whatever its clock says. */
+  nextEdit(before: RepoEntry | undefined): number {
+    return Math.max(this.#earliest, (before?.facts.edit ?? 0) + 1)
+  }
+
+  /** Null `bytes` make a tombstone. */
+  edit(
+    key: string,
+    before: RepoEntry | undefined,
+    bytes: Buffer | null,
+    expiresAt: number | null = null,
+  ): Change {
+    const base = before?.facts.base ?? cidOfEntry(before)
+    if (expiresAt !== null && base !== NONE) {
+      throw new RepobaseError(
+        'conflict',
+        `${key} is in the imported snapshot, so it cannot take a TTL: it would vanish without a tombstone; use another rkey`,
+      )
+    }
+    const [edit, seen] = [this.nextEdit(before), before?.facts.seen ?? null]
+    // Entries that share one object of facts have it encoded and bound only once.
+    const last = this.#facts
+    if (edit !== last.edit || seen !== last.seen || base !== last.base) this.#facts = { edit, seen, base }
+    return { key, before, after: newEntry(key, bytes, this.#facts, expiresAt) }
+  }
+}
