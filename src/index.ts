@@ -1,6 +1,6 @@
 /// <reference types="node" preserve="true" />
 
-export { type ErrorCode, RepobaseError } from './base/errors.js'
+export { type ErrorCode, type Reason, RepobaseError } from './base/errors.js'
 export { LIMITS } from './base/limits.js'
 
 export { cidOf } from './atproto/cid.js'

@@ -45,7 +45,8 @@ export async function readSigningKey(
   } catch {
     throw new RepobaseError(
       'invalid_input',
-      `the signing key must be exactly one private key, as 64 hex digits or in multibase (z...); keygen makes one`,
+      `the signing key must be exactly one private key, as 64 hex digits or in multibase (z...)`,
+      { reason: 'invalid_key' },
     )
   }
 }

@@ -14,14 +14,61 @@ export type ErrorCode =
   | 'network'
   | 'denied'
 
+/** The situations that have a known next step. Whoever calls the library words that step for its own users. */
+export type Reason =
+  | 'ambiguous_account'
+  | 'ambiguous_kind'
+  | 'changed_on_both_sides'
+  | 'changed_on_server'
+  | 'deleted'
+  | 'empty_file'
+  | 'gaps'
+  | 'inactive_account'
+  | 'insecure_address'
+  | 'invalid_key'
+  | 'missing_store'
+  | 'never_seen'
+  | 'no_account'
+  | 'no_did'
+  | 'no_filter'
+  | 'no_gaps'
+  | 'not_deleted'
+  | 'older_snapshot'
+  | 'other_account'
+  | 'pds_rules'
+  | 'salvageable'
+  | 'target_exists'
+  | 'unknown_format'
+  | 'unsigned'
+
+export interface ErrorDetails extends ErrorOptions {
+  reason?: Reason
+  /** The keys of the records that it is about. */
+  keys?: readonly string[]
+}
+
 export class RepobaseError extends Error {
   override readonly name = 'RepobaseError'
   readonly code: ErrorCode
+  readonly reason: Reason | undefined
+  readonly keys: readonly string[]
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
-    super(message, options)
+  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
+    super(message, details)
     this.code = code
+    this.reason = details.reason
+    this.keys = details.keys ?? []
   }
+
+  /** The same failure in other words. */
+  reworded(message: string): RepobaseError {
+    return new RepobaseError(this.code, message, { cause: this, reason: this.reason, keys: this.keys })
+  }
+}
+
+/** For input that cannot be read. */
+export function refuse(message: string, reason?: Reason): never {
+  throw new RepobaseError('invalid_input', message, { reason })
 }
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is RepobaseError {
@@ -43,8 +90,6 @@ export function at<T>(place: string | (() => string) | undefined, work: () => T)
     return work()
   } catch (error) {
     if (place === undefined || !(error instanceof RepobaseError)) throw error
-    throw new RepobaseError(error.code, `${typeof place === 'string' ? place : place()}: ${error.message}`, {
-      cause: error,
-    })
+    throw error.reworded(`${typeof place === 'string' ? place : place()}: ${error.message}`)
   }
 }

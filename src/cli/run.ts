@@ -1,6 +1,7 @@
 import { CommanderError } from 'commander'
 import { type ErrorCode, messageOf, RepobaseError } from '../base/errors.js'
 import { inert } from '../base/wording.js'
+import { withNextStep } from './runtime/advice.js'
 import { Context } from './runtime/context.js'
 import { buildProgram } from './program.js'
 import { ClosedPipe, Interrupted, type Shell } from './runtime/shell.js'
@@ -33,7 +34,9 @@ export async function run(argv: readonly string[], shell: Shell): Promise<number
       return error.exitCode && EXIT.usage
     }
     if (shell.env.REPOBASE_DEBUG && error instanceof Error) shell.stderr.write(`${error.stack}\n`)
-    const { code, message } = error instanceof RepobaseError ? error : explain(error)
+    const failure = error instanceof RepobaseError ? error : asFailure(error)
+    const { code } = failure
+    const message = withNextStep(failure)
     const json =
       argv.includes('--json') || /json$/i.test(context.flags.format ?? shell.env.REPOBASE_FORMAT ?? '')
     if (json) shell.stderr.write(`${inert(JSON.stringify({ error: { code, message } }))}\n`)
@@ -43,7 +46,7 @@ export async function run(argv: readonly string[], shell: Shell): Promise<number
   }
 }
 
-function explain(error: unknown): RepobaseError {
+function asFailure(error: unknown): RepobaseError {
   if (!(error instanceof CommanderError)) return new RepobaseError('io', messageOf(error))
   const message = error.message.replace(/^error: /, '')
   return new RepobaseError(

@@ -5,7 +5,7 @@ import { messageOf, RepobaseError, systemCode } from '../base/errors.js'
 import { type Readable, reading, type Source } from '../repo/source.js'
 import { clearAbandonedDrafts, replaceWithDraft } from './files/draft.js'
 import { checkReplaceable, writeFolder } from './dir/writer.js'
-import type { WritableKind } from './snapshot.js'
+import { WRITABLE_KINDS, type WritableKind } from './snapshot.js'
 import { type ExportSummary, Writer, type WriterOptions } from './writers.js'
 
 export interface ExportOptions extends WriterOptions {
@@ -35,7 +35,7 @@ export function exportSource(
     const writer = new Writer(source, options)
     const kind = options.as ?? (typeof target === 'string' ? kindOf(target) : 'ndjson')
     if (options.signer && kind !== 'car') {
-      throw new RepobaseError('usage', 'only a CAR is signed; add --as car')
+      throw new RepobaseError('usage', 'only a CAR is signed', { reason: 'unknown_format' })
     }
     if (typeof target === 'string') await toDisk(writer, kind, target, options.force ?? false)
     else if (kind === 'dir') throw new RepobaseError('usage', 'a folder cannot be written to a stream')
@@ -56,7 +56,8 @@ function kindOf(path: string): WritableKind {
   if (kind) return kind
   throw new RepobaseError(
     'usage',
-    `the name ${path} does not tell the format; add --as car, ndjson, snapshot, statebase or dir`,
+    `the name ${path} does not tell the format, which is one of ${WRITABLE_KINDS.join(', ')}`,
+    { reason: 'unknown_format' },
   )
 }
 
@@ -97,7 +98,7 @@ async function checkTarget(name: string, kind: WritableKind, force: boolean, sou
     refuse(`exists and is ${kind === 'dir' ? 'not ' : ''}a folder`)
   }
   if (kind === 'dir' && readdirSync(name).length === 0) return
-  if (!force) refuse('exists; --force replaces it')
+  if (!force) throw new RepobaseError('usage', `${name} exists`, { reason: 'target_exists' })
   if (kind === 'dir') await checkReplaceable(name, source)
 }
 

@@ -72,17 +72,19 @@ export class Writer {
       if (gaps.length > 0) {
         throw new RepobaseError(
           'conflict',
-          `a salvage left ${counted(gaps.length, 'gap')} (${firstFew(gaps.map(describeGap))}), which a receiver would take for deletions\nfill them with import BACKUP --fill-gaps, or sign with --allow-gaps`,
+          `a salvage left ${counted(gaps.length, 'gap')} (${firstFew(gaps.map(describeGap))}), which a receiver would take for deletions`,
+          { reason: 'gaps' },
         )
       }
       if (!signer) {
         throw new RepobaseError(
           'usage',
-          'no imported commit covers these records, so a new one must be signed; give --signing-key (keygen makes one)',
+          'no imported commit covers these records, so a new one must be signed',
+          { reason: 'unsigned' },
         )
       }
       if (!isDid(did)) {
-        throw new RepobaseError('usage', 'a commit needs the DID of its repo; give --did, or run init --did')
+        throw new RepobaseError('usage', 'a commit needs the DID of its repo', { reason: 'no_did' })
       }
       commit = await signCommit(did, data, nextTid(now, rev ?? ''), signer)
     }

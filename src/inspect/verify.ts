@@ -142,7 +142,7 @@ async function checkStore(view: RepoView, commit: Commit | undefined, verdict: V
     verdict.problems.push({
       kind: 'missing',
       place: describeGap(gap),
-      message: 'lost in a salvage; import a backup with --fill-gaps',
+      message: 'lost in a salvage; a backup can fill the gap',
     })
   }
   for (const message of await view.kv.check()) {

@@ -1,14 +1,10 @@
-import { RepobaseError } from '../base/errors.js'
+import { refuse, RepobaseError } from '../base/errors.js'
 import { compareKeys } from '../base/key-order.js'
 import { checkSize, LIMITS } from '../base/limits.js'
 import { quoted } from '../base/wording.js'
 import type { Condition, Entry, Metadata, PutOptions, ScanOptions, Write } from './types.js'
 
 export const NO_METADATA: Metadata = Object.freeze({})
-
-function refuse(message: string): never {
-  throw new RepobaseError('invalid_input', message)
-}
 
 function checkText(what: string, text: unknown, maxBytes: number): asserts text is string {
   if (typeof text !== 'string') refuse(`${what} must be a string`)

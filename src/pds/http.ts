@@ -17,7 +17,7 @@ export interface NetworkOptions {
 /** No usable answer came, so a write may or may not have happened. */
 export class LostAnswer extends RepobaseError {
   constructor(message: string, cause?: unknown) {
-    super('network', message, { cause })
+    super('network', message, { cause, reason: cause instanceof RepobaseError ? cause.reason : undefined })
   }
 }
 
@@ -25,7 +25,7 @@ export class LostAnswer extends RepobaseError {
 export class Refusal extends RepobaseError {
   readonly status: number
   /** The XRPC name of the error, such as `InvalidSwap`. */
-  readonly reason: string
+  readonly xrpcName: string
 
   constructor(url: URL, { status, body }: Answer) {
     const { error, message } = parseBody(body)
@@ -35,7 +35,7 @@ export class Refusal extends RepobaseError {
       `${placeOf(url)} answered ${status} ${detail.slice(0, 300)}`.trim(),
     )
     this.status = status
-    this.reason = String(error)
+    this.xrpcName = String(error)
   }
 }
 

@@ -36,10 +36,7 @@ export async function fetchUpstream(repo: RepoBase, options: PullOptions): Promi
   const [head, known] = await repo.read(async (view) => [view.head, await recallServers(view)] as const)
   const name = options.account ?? repo.did
   if (name === null) {
-    throw new RepobaseError(
-      'usage',
-      'this repo has no DID yet; name the account, like "pull alice.example.com"',
-    )
+    throw new RepobaseError('usage', 'this repo has no DID yet', { reason: 'no_account' })
   }
   const { pds = known.pds, plc = known.plc } = options
   const named = originsOf({ pds: pds || undefined, plc })
@@ -65,7 +62,7 @@ export async function fetchUpstream(repo: RepoBase, options: PullOptions): Promi
   )
   try {
     if (!options.replace) {
-      checkSameDid(repo.did, did, name, '; --replace resets the repo to it, and -n NAME keeps both')
+      checkSameDid(repo.did, did, name, 'other_account')
       const held = head.synced && head.commit && !options.salvage && cidOf(head.commit)
       if (held && held === (await remote.latestCommit())?.cid) {
         return { did, rev: head.rev, servers, source: undefined }

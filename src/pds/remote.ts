@@ -48,12 +48,9 @@ export class Remote {
     try {
       return await call({})
     } catch (error) {
-      if (!(error instanceof Refusal && OWNER_ONLY.includes(error.reason))) throw error
+      if (!(error instanceof Refusal && OWNER_ONLY.includes(error.xrpcName))) throw error
       if (this.#password !== undefined) return (await this.logIn()).authorized(call)
-      throw new RepobaseError(
-        'denied',
-        `${error.message}\nits owner can still pull it, with ATP_PASSWORD set`,
-      )
+      throw new RepobaseError('denied', error.message, { reason: 'inactive_account' })
     }
   }
 
@@ -80,7 +77,7 @@ export class Remote {
       } catch (error) {
         // A download can end early without a sign, and a PDS does not hold the repo still for an export.
         if (!hasCode(error, 'damaged', 'invalid_input')) throw error
-        throw new LostAnswer(isLast ? error.message : error.message.split('\n')[0], error)
+        throw new LostAnswer(error.message.split('\n')[0], error)
       }
     })
     const problem =

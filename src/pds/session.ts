@@ -43,7 +43,7 @@ export class Session {
       if (!(error instanceof Refusal)) throw error
       // The server's own words are left out: they could repeat what it was sent.
       const advice =
-        error.reason === 'AuthFactorTokenRequired'
+        error.xrpcName === 'AuthFactorTokenRequired'
           ? 'it wants a second factor, so use an app password'
           : 'check the password'
       throw new RepobaseError(
@@ -59,7 +59,7 @@ export class Session {
     try {
       return await call(bearer(this.#access))
     } catch (error) {
-      if (!(error instanceof Refusal && error.reason === 'ExpiredToken')) throw error
+      if (!(error instanceof Refusal && error.xrpcName === 'ExpiredToken')) throw error
     }
     const renewal = this.#network.retrying(() => this.#withRefreshToken('server.refreshSession'))
     this.#accept(

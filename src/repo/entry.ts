@@ -78,12 +78,9 @@ export function deletedAt({ facts, updatedAt }: RepoEntry): number | null {
 /** The entry if it is a record; otherwise an error that tells deleted from never seen. */
 export function requireLive(key: string, entry: RepoEntry | undefined): LiveEntry {
   if (isLive(entry)) return entry
-  throw new RepobaseError(
-    'not_found',
-    entry
-      ? `${key} was deleted; "repobase restore" brings it back while history has it`
-      : `${key} was not found: this repo has never seen it, or its TTL ran out; "repobase list" shows what is here`,
-  )
+  if (entry) throw new RepobaseError('not_found', `${key} was deleted`, { reason: 'deleted' })
+  const message = `${key} was not found: this repo has never seen it, or its TTL ran out`
+  throw new RepobaseError('not_found', message, { reason: 'never_seen' })
 }
 
 const TOMBSTONE_BYTES = Buffer.from(JSON.stringify(TOMBSTONE))

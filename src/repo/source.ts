@@ -1,5 +1,5 @@
 import type { Gap } from '../atproto/fault.js'
-import { RepobaseError } from '../base/errors.js'
+import { type Reason, RepobaseError } from '../base/errors.js'
 import { compareKeys, type KeyRange, spanOf } from '../base/key-order.js'
 import { PAGE } from '../base/limits.js'
 import type { RepoEntry } from './entry.js'
@@ -59,10 +59,10 @@ export function checkSameDid(
   ours: string | null,
   theirs: string | null | undefined,
   what: string,
-  advice = '',
+  reason?: Reason,
 ): void {
   if (!ours || !theirs || ours === theirs) return
-  throw new RepobaseError('conflict', `${what} belongs to ${theirs}, but this repo is ${ours}${advice}`)
+  throw new RepobaseError('conflict', `${what} belongs to ${theirs}, but this repo is ${ours}`, { reason })
 }
 
 export interface Keys {

@@ -40,10 +40,9 @@ export async function serve(options: ServeOptions): Promise<RunningServer> {
   const { listen = '127.0.0.1:7777', tls, clock } = options
   const { host, port } = parseAddress(listen)
   if (!isLoopback(host) && !tls && !options.plaintext) {
-    throw new RepobaseError(
-      'usage',
-      `on ${host}, tokens would cross the network in the clear; give --tls-cert and --tls-key, or --plaintext`,
-    )
+    throw new RepobaseError('usage', `on ${host}, tokens would cross the network in the clear`, {
+      reason: 'insecure_address',
+    })
   }
   const metricsAt = options.metrics === undefined ? undefined : parseAddress(options.metrics)
   const metrics = metricsAt && new Metrics()

@@ -113,7 +113,7 @@ export class TokenChecker {
     const known = this.#known.get(header)
     if (known && known.expiresAt > this.#clock()) return known
     const [, token] = /^bearer +(\S+)$/i.exec(header) ?? []
-    if (!token) throw new BadToken('no token was sent; "repobase token issue" makes one, for REPOBASE_TOKEN')
+    if (!token) throw new BadToken('no token was sent')
 
     const { jwtVerify } = await import('jose')
     const { payload } = await jwtVerify<{ tenant?: string; agent?: string; ns: string[]; ops: string[] }>(

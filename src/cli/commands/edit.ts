@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
-import { messageOf, RepobaseError } from '../../base/errors.js'
+import { RepobaseError } from '../../base/errors.js'
 import { cidOfEntry } from '../../repo/entry.js'
 import { editableRecord } from '../../repo/write/patch.js'
 import { readFile } from '../../formats/files/input.js'
@@ -11,6 +11,7 @@ import { readJson } from '../../formats/json/text.js'
 import { indentJson, recordJson } from '../../formats/json/rows.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
 import { showWritten } from '../runtime/changes.js'
+import { withNextStep } from '../runtime/advice.js'
 import type { Context } from '../runtime/context.js'
 import { type CheckFlags, checkOptions, explain } from '../flags/options.js'
 import type { Define } from '../program.js'
@@ -55,7 +56,7 @@ export const define: Define = (command, context) => {
       }
       const code = error instanceof RepobaseError ? error.code : 'io'
       if (!(error instanceof ClosedPipe)) {
-        throw new RepobaseError(code, `${messageOf(error)}\nyour text is kept in ${file}`)
+        throw new RepobaseError(code, `${withNextStep(error)}\nyour text is kept in ${file}`)
       }
     }
     rmSync(folder, { recursive: true })

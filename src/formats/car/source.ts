@@ -14,9 +14,11 @@ import type { Snapshot, SnapshotOptions } from '../snapshot.js'
 export class DamagedCar extends RepobaseError {
   readonly faults: readonly Fault[]
 
-  constructor(name: string, faults: readonly Fault[], advice: string) {
+  constructor(name: string, faults: readonly Fault[], hasCommit: boolean) {
     const shown = faults.slice(0, 2).map(({ place, message }) => `${place}: ${message}`)
-    super('damaged', `${name} is damaged: ${firstFew(shown, faults.length, '; ')}\n${advice}`)
+    const message = `${name} is damaged: ${firstFew(shown, faults.length, '; ')}`
+    if (hasCommit) super('damaged', message, { reason: 'salvageable' })
+    else super('damaged', `${message}\nwithout its commit nothing in it can be proven; download it again`)
     this.faults = faults
   }
 }
@@ -44,7 +46,7 @@ export class CarSource implements Snapshot {
     const commit = at(name, () => findCommit(this.car))
     if ('kind' in commit) {
       const faults = this.car.fault ? [this.car.fault, commit] : [commit]
-      throw new DamagedCar(name, faults, 'without its commit nothing in it can be proven; download it again')
+      throw new DamagedCar(name, faults, false)
     }
     this.commit = commit
     this.#salvage = salvage
@@ -108,11 +110,7 @@ export class CarSource implements Snapshot {
     if (this.#lazy) this.car.hashAhead()
     const content = checkCar(this.car, this.commit)
     if (content.faults.length > 0 && !this.#salvage) {
-      throw new DamagedCar(
-        this.name,
-        content.faults,
-        '--salvage takes what can be proven, and verify lists every fault',
-      )
+      throw new DamagedCar(this.name, content.faults, true)
     }
     return (this.#checked = { content, entries: this.entriesOf(content) })
   }

@@ -2,15 +2,11 @@ import { parseCid } from '../../atproto/cid.js'
 import { encodeRecord, type Fields, isObject, readBase64 } from '../../atproto/value/encode.js'
 import { isDid } from '../../atproto/syntax.js'
 import { isTid } from '../../atproto/tid.js'
-import { RepobaseError } from '../../base/errors.js'
+import { refuse } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
 import { type Facts, newEntry, NO_FACTS, NONE, type RepoEntry } from '../../repo/entry.js'
 import { parseRecordPath, writableKey } from '../../repo/keys.js'
 import { readInstant } from '../../base/time.js'
-
-export function refuse(message: string): never {
-  throw new RepobaseError('invalid_input', message)
-}
 
 export type RowKind = 'ndjson' | 'listrecords' | 'jetstream'
 

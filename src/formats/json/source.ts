@@ -1,5 +1,5 @@
 import { type Fields, isObject } from '../../atproto/value/encode.js'
-import { at } from '../../base/errors.js'
+import { at, refuse } from '../../base/errors.js'
 import { checkKey } from '../../kv/checks.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
 import { inPages } from '../../base/pages.js'
@@ -7,7 +7,7 @@ import { cidOfEntry, sameContent } from '../../repo/entry.js'
 import { isTombstone, OWN_PREFIX, splitKey } from '../../repo/keys.js'
 import type { ReservedEntry } from '../../repo/source.js'
 import { counted, firstFew, quoted } from '../../base/wording.js'
-import { kindOfRow, readEvent, readListed, type ReadRow, readRow, refuse } from './read-rows.js'
+import { kindOfRow, readEvent, readListed, type ReadRow, readRow } from './read-rows.js'
 import { type JsonValue, readJsonValues } from './text.js'
 import { type Kind, type Placed, type Snapshot, type SnapshotOptions, unsignedSnapshot } from '../snapshot.js'
 
@@ -54,9 +54,9 @@ class JsonReader {
 
   finish(): Snapshot {
     const name = this.#name
-    if (!this.#kind) refuse(`${name} is empty; --from ndjson reads it as no records`)
+    if (!this.#kind) refuse(`${name} is empty`, 'empty_file')
     if (this.#dids.size > 1) {
-      refuse(`${name} holds ${this.#dids.size} accounts (${firstFew([...this.#dids])}); pick one with --did`)
+      refuse(`${name} holds ${this.#dids.size} accounts (${firstFew([...this.#dids])})`, 'ambiguous_account')
     }
     if (this.#dids.size === 0 && this.#others > 0) refuse(`${name} holds nothing of ${this.#account}`)
     const altered = this.#altered
@@ -77,7 +77,7 @@ class JsonReader {
   }
 
   #row(row: unknown, place: () => string): void {
-    const kind = kindOfRow(row) ?? refuse(`${place()}: ${complaint(row)}`)
+    const kind = kindOfRow(row) ?? refuse(`${place()}: ${complaint(row)}`, 'ambiguous_kind')
     const { records, did, time_us: time } = row as Fields
     if (kind === 'ndjson') this.#add(place, () => readRow(row as Fields))
     else if (kind === 'listrecords' && Array.isArray(records)) {
@@ -154,7 +154,7 @@ function kindOf(value: unknown): Kind {
       return 'snapshot'
     }
   }
-  refuse(complaint(value))
+  refuse(complaint(value), 'ambiguous_kind')
 }
 
 function complaint(value: unknown): string {
@@ -163,7 +163,7 @@ function complaint(value: unknown): string {
     const quote = JSON.stringify(
       typeof error === 'string' && message ? `${error}: ${message as string}` : error,
     )
-    return `this is a server's error, not a repo: ${quote.slice(0, 300)}\ndownload it again, or if it is data, name its kind with --from`
+    return `this is a server's error, not a repo: ${quote.slice(0, 300)}; download it again`
   }
-  return 'this JSON is not a row with "collection" and "rkey", nor clearly another kind; name its kind with --from'
+  return 'this JSON is not a row with "collection" and "rkey", nor clearly another kind'
 }

@@ -1,10 +1,10 @@
 import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { refuse } from '../../base/errors.js'
 import { isObject } from '../../atproto/value/encode.js'
 import { compileLexicons, type Lexicons } from '../../atproto/lexicon/lexicons.js'
 import { LIMITS } from '../../base/limits.js'
 import { readFile } from '../files/input.js'
-import { refuse } from '../json/read-rows.js'
 import { readJson } from '../json/text.js'
 
 /** The lexicons among the `.json` files in a folder and its subfolders. */

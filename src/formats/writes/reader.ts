@@ -1,10 +1,9 @@
 import { type Fields, isObject } from '../../atproto/value/encode.js'
 import { isDid } from '../../atproto/syntax.js'
-import { at } from '../../base/errors.js'
+import { at, refuse } from '../../base/errors.js'
 import type { RecordWrite } from '../../repo/write/batch.js'
 import { parseDuration } from '../../base/time.js'
 import { quoted } from '../../base/wording.js'
-import { refuse } from '../json/read-rows.js'
 import { readJsonValues } from '../json/text.js'
 
 /** The type of each field of a write. Any other is refused: it may be a condition, misspelt. */

@@ -40,7 +40,7 @@ export async function push(repo: RepoBase, options: PushOptions): Promise<PushSu
     return recallServers(view)
   })
   if (repo.did === null) {
-    throw new RepobaseError('usage', 'this repo has no DID; pull the account first, or run init --did')
+    throw new RepobaseError('usage', 'this repo has no DID', { reason: 'no_account' })
   }
   const edits = all.filter(({ entry }) => entry.expiresAt === null)
   const scratch = all.length - edits.length
@@ -74,7 +74,8 @@ function checkPlan({ conflicts, refused }: PushPlan): void {
   if (conflicts.length > 0) {
     throw new RepobaseError(
       'conflict',
-      `${counted(conflicts.length, 'record')} changed on the server too: ${firstFew(conflicts)}\nchoose a side with pull --ours or pull --theirs, then push again`,
+      `${counted(conflicts.length, 'record')} changed on the server too: ${firstFew(conflicts)}`,
+      { reason: 'changed_on_server', keys: conflicts },
     )
   }
   if (refused.length > 0) {
@@ -149,9 +150,7 @@ class Sender {
       if (!(error instanceof RepobaseError)) throw error
       const rest = error instanceof RefusedWrite ? error.advice : 'another push sends the rest'
       const progress = `${grouped(total - this.#left)} of ${counted(total, 'write')} went through; ${rest}`
-      throw new RepobaseError(error.code, `${error.message.replace('\n', '; ')}\n${progress}`, {
-        cause: error,
-      })
+      throw error.reworded(`${error.message}\n${progress}`)
     }
   }
 
@@ -206,11 +205,12 @@ class Sender {
     if (
       !(error instanceof Refusal) ||
       (error.status !== 400 && error.status !== 413) ||
-      /Token$/.test(error.reason)
+      /Token$/.test(error.xrpcName)
     ) {
       throw error
     }
-    if (error.reason === 'InvalidSwap') throw new LostAnswer('the repo changed on the server during the push')
+    if (error.xrpcName === 'InvalidSwap')
+      throw new LostAnswer('the repo changed on the server during the push')
     if (batch.groups.length === 1) throw new RefusedWrite(batch.edits, error)
     if (error.status === 413) this.#batcher.tooLarge(batch)
     else this.#batcher.refused(batch)

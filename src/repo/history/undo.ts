@@ -127,7 +127,7 @@ export async function restore(
     set.logAs({ kind: 'edit', command: `restore ${key}` })
     const current = (await set.get([key])).at(0)
     if (isLive(current)) {
-      throw new RepobaseError('conflict', `${key} is not deleted; "repobase undo" takes an edit back`)
+      throw new RepobaseError('conflict', `${key} is not deleted`, { reason: 'not_deleted' })
     }
     for await (const { before } of readKeyHistory(set.kv, key)) {
       const old = fromKv(before)

@@ -136,7 +136,7 @@ function readOperand(text: string, refuse: (cause: string) => never): Operand {
     return { text: inner[1] ?? inner[2].replace(/\\(["\\])/g, '$1'), literal: true }
   }
   if (/(\s(and|or)\s|&&|\|\||,\s)\s*[\w$.]+\s*(!=|[=<>~])/i.test(text)) {
-    refuse('has two tests; give each its own --where, or put the value in quotes')
+    refuse('has two tests; give each as a filter of its own, or put the value in quotes')
   }
   const number = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? +text : undefined
   return { text, literal: false, number, instant: readInstant(text) }

@@ -39,7 +39,7 @@ export async function fillGaps(
       checkSameDid(set.head.did, source.head.did, source.name)
       gaps = await openGaps(set)
       if (gaps.length === 0) {
-        throw new RepobaseError('usage', 'this repo has no gaps; they come from import --salvage')
+        throw new RepobaseError('usage', 'this repo has no gaps', { reason: 'no_gaps' })
       }
       const records = new Map(gaps.flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
       const ranges = gaps.filter((gap) => 'after' in gap)

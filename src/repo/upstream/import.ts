@@ -47,7 +47,8 @@ export function importSource(
       if (conflicts.length > 0) {
         throw new RepobaseError(
           'conflict',
-          `${counted(conflicts.length, 'record')} changed both here and in ${source.name}: ${firstFew(conflicts)}\nchoose a side with --ours or --theirs`,
+          `${counted(conflicts.length, 'record')} changed both here and in ${source.name}: ${firstFew(conflicts)}`,
+          { reason: 'changed_on_both_sides', keys: conflicts },
         )
       }
       // A store's plain keys belong to whoever uses its KV, not to its repo.
@@ -64,17 +65,19 @@ export function importSource(
 }
 
 function checkSuccession({ head }: ChangeSet, { name, signed, head: theirs }: Source): void {
-  const advice = '; --replace resets the repo to it'
-  checkSameDid(head.did, theirs.did, name, `${advice}, and -n NAME keeps both`)
+  checkSameDid(head.did, theirs.did, name, 'other_account')
   if (!signed) return
   if (head.rev !== null && (theirs.rev ?? '') < head.rev) {
     throw new RepobaseError(
       'conflict',
-      `${name} (rev ${theirs.rev ?? 'none'}) is older than this repo (rev ${head.rev})${advice}`,
+      `${name} (rev ${theirs.rev ?? 'none'}) is older than this repo (rev ${head.rev})`,
+      { reason: 'older_snapshot' },
     )
   }
   if (theirs.rev === null && head.commit && !head.commit.equals(theirs.commit!)) {
-    throw new RepobaseError('conflict', `${name} has no rev, so it may be older than this repo${advice}`)
+    throw new RepobaseError('conflict', `${name} has no rev, so it may be older than this repo`, {
+      reason: 'older_snapshot',
+    })
   }
 }
 

@@ -18,12 +18,10 @@ export interface Selection extends Filters {
 export function checkSelection(selection: Selection): void {
   if (typeof selection.collection !== 'string') throw new RepobaseError('usage', 'name the collection')
   if ((compileFilters(selection) === undefined) === (selection.all ?? false)) return
-  throw new RepobaseError(
-    'usage',
-    selection.all
-      ? 'give either --all or filters, not both'
-      : `name a record of ${selection.collection}, or choose some with --where, --grep, --since, --until or --all`,
-  )
+  if (selection.all) throw new RepobaseError('usage', 'choose either all records or filters, not both')
+  throw new RepobaseError('usage', `nothing says which records of ${selection.collection} are meant`, {
+    reason: 'no_filter',
+  })
 }
 
 export async function deleteWhere(

@@ -46,11 +46,9 @@ export function checkRecord(id: RecordId, record: unknown, checks: Checks): Buff
   if (reasons.length > MOST_REASONS) {
     reasons.splice(MOST_REASONS, Infinity, `${grouped(reasons.length - MOST_REASONS)} more`)
   }
-  const advice = `\n--no-validate ${storable ? 'stores it as it is' : 'skips the rules of a PDS, but cannot store this either'}`
-  throw new RepobaseError(
-    'invalid_record',
-    `${id.collection}/${id.rkey} is refused: ${reasons.join('; ')}${checks.validate === false ? '' : advice}`,
-  )
+  throw new RepobaseError('invalid_record', `${id.collection}/${id.rkey} is refused: ${reasons.join('; ')}`, {
+    reason: storable ? 'pds_rules' : undefined,
+  })
 }
 
 function typeProblem(collection: string, { $type }: Fields): string | undefined {

@@ -28,10 +28,7 @@ export async function migrate(pool: Pool, create: boolean): Promise<void> {
   const found = await formatOf(pool.name, pool.query)
   if (found === MIGRATIONS.length) return
   if (found === 0 && !create) {
-    throw new RepobaseError(
-      'no_store',
-      `there is no store in ${pool.name}; make one with import, pull or put`,
-    )
+    throw new RepobaseError('no_store', `there is no store in ${pool.name}`, { reason: 'missing_store' })
   }
   await pool.transact('ISOLATION LEVEL READ COMMITTED', async (query) => {
     await query('SELECT pg_advisory_xact_lock($1)', MIGRATION_LOCK)

@@ -90,10 +90,6 @@ function isBlank(path: string, connection: Connection): boolean {
 }
 
 function noStore(path: string, wanted: boolean): RepobaseError {
-  return new RepobaseError(
-    'no_store',
-    wanted
-      ? `cannot create ${path}: its folder does not exist`
-      : `there is no store at ${path}; make one with import, pull or put, or name another with --db`,
-  )
+  if (wanted) return new RepobaseError('no_store', `cannot create ${path}: its folder does not exist`)
+  return new RepobaseError('no_store', `there is no store at ${path}`, { reason: 'missing_store' })
 }
