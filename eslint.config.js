@@ -2,7 +2,7 @@ import js from '@eslint/js'
 import ts from 'typescript-eslint'
 
 // Each layer may import only from those after it; layers in one group do not know each other.
-const layers = [['cli'], ['pds', 'server'], ['snapshot'], ['repo'], ['kv', 'atproto']]
+const layers = [['cli'], ['pds', 'server'], ['inspect'], ['formats'], ['repo'], ['kv', 'atproto'], ['base']]
 
 const forbid = (files, names) => {
   const path = `^\\.\\.?\\x2F(\\.\\.\\x2F)*(${names.join('|')})\\x2F`
@@ -45,7 +45,6 @@ export default [
       },
     },
   },
-  forbid(['src/*.ts'], layers.flat()),
   ...layers
     .flatMap((group, depth) =>
       group.map((layer) =>

@@ -2,7 +2,7 @@ import { readdirSync, realpathSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { dirname, extname, resolve } from 'node:path'
 import { messageOf, RepobaseError, systemCode } from '../base/errors.js'
-import { type Readable, reading, type Source } from '../repo/source.js'
+import { asSource, type Source, type SourceOrRepo } from '../repo/source.js'
 import { clearAbandonedDrafts, replaceWithDraft } from './files/draft.js'
 import { checkReplaceable, writeFolder } from './dir/writer.js'
 import { WRITABLE_KINDS, type WritableKind } from './snapshot.js'
@@ -27,11 +27,11 @@ const EXTENSIONS: Partial<Record<string, WritableKind>> = {
 
 /** Writes one consistent state of a source. A file or folder appears under its name only when whole. */
 export function exportSource(
-  from: Readable,
+  from: SourceOrRepo,
   target: string | Sink,
   options: ExportOptions = {},
 ): Promise<ExportSummary> {
-  return reading(from, async (source) => {
+  return asSource(from, async (source) => {
     const writer = new Writer(source, options)
     const kind = options.as ?? (typeof target === 'string' ? kindOf(target) : 'ndjson')
     if (options.signer && kind !== 'car') {

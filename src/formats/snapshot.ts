@@ -2,7 +2,8 @@ import type { Fault } from '../atproto/fault.js'
 import { RepobaseError } from '../base/errors.js'
 import { compareKeys } from '../base/key-order.js'
 import type { RepoEntry } from '../repo/entry.js'
-import { NO_HEAD, SortedEntries, type Source } from '../repo/source.js'
+import { SortedEntries } from '../repo/sorted-entries.js'
+import { NO_HEAD, type Source } from '../repo/source.js'
 
 export const WRITABLE_KINDS = ['car', 'ndjson', 'snapshot', 'statebase', 'dir'] as const
 export const KINDS = [...WRITABLE_KINDS, 'rows', 'listrecords', 'jetstream', 'pds'] as const
@@ -25,16 +26,9 @@ export interface SnapshotOptions {
 /** A file or folder, read into memory. */
 export interface Snapshot extends Source {
   readonly kind: Kind
-  /** Records and tombstones. */
   readonly size: number
-  /** The damage that a salvage went around. */
   readonly faults: readonly Fault[]
-  /** What was passed over or looked wrong, for the user. */
   readonly notes: readonly string[]
-}
-
-export function isSnapshot(source: Source): source is Snapshot {
-  return 'kind' in source
 }
 
 export interface Placed {

@@ -1,6 +1,7 @@
 import { type Car, PREFETCH } from '../atproto/car/car.js'
 import { type Difference, differencesIn, join } from '../repo/change.js'
-import type { SortedEntries, Source } from '../repo/source.js'
+import type { SortedEntries } from '../repo/sorted-entries.js'
+import type { Source } from '../repo/source.js'
 import { type CarContent, checkTree } from '../formats/car/check.js'
 import { CarSource } from '../formats/car/source.js'
 

@@ -1,22 +1,17 @@
-import { digestAt, digestOf, parseCid } from '../atproto/cid.js'
 import { type Commit, readCommit } from '../atproto/commit.js'
 import { decodeRecord, needsCloserLook, toJson } from '../atproto/value/decode.js'
 import { examine } from '../atproto/value/encode.js'
-import { describeGap, type Fault } from '../atproto/fault.js'
+import type { Fault } from '../atproto/fault.js'
 import { FieldPath } from '../atproto/value/fields.js'
 import { type PublicKeySource, readPublicKey, signatureProblem } from '../atproto/signing-keys.js'
 import type { Lexicons } from '../atproto/lexicon/lexicons.js'
-import { MstBuilder } from '../atproto/mst/builder.js'
 import { collectionProblem, rkeyProblem } from '../atproto/syntax.js'
-import { isLive, type LiveEntry, NONE } from '../repo/entry.js'
-import { openGaps } from '../repo/upstream/gaps.js'
+import type { LiveEntry } from '../repo/entry.js'
 import { splitKey } from '../repo/keys.js'
-import { type Readable, reading, type Source } from '../repo/source.js'
-import { RepoView } from '../repo/view.js'
+import { asSource, type Source, type SourceOrRepo } from '../repo/source.js'
 import { counted, firstFew } from '../base/wording.js'
 import { CarSource, DamagedCar } from '../formats/car/source.js'
 import { type SourceOptions, withSource } from '../formats/open.js'
-import { isSnapshot } from '../formats/snapshot.js'
 
 export interface VerifyOptions {
   /** A `did:key`, or the account's DID document. Without it the signature is `unchecked`. */
@@ -37,13 +32,13 @@ export interface Verdict {
 
 /** Finds every fault of a file, a folder or a store. Throws only for what is no repo at all. */
 export async function verify(
-  target: string | Readable,
+  target: string | SourceOrRepo,
   options: VerifyOptions & SourceOptions = {},
 ): Promise<Verdict> {
   const work = (source: Source): Promise<Verdict> => verifySource(source, options)
   return typeof target === 'string'
     ? withSource(target, { ...options, salvage: true }, work).catch(verdictOnRefusal)
-    : reading(target, work)
+    : asSource(target, work)
 }
 
 /** A CAR without its commit cannot be opened, which is itself the verdict. */
@@ -72,12 +67,12 @@ async function verifySource(source: Source, options: VerifyOptions): Promise<Ver
     rev,
   }
   const commit = source.head.commit ? readCommit(source.head.commit) : undefined
-  if (isSnapshot(source)) {
-    verdict.problems = [...source.faults]
-    verdict.notes = [...source.notes, ...(source instanceof CarSource ? extrasOf(source) : [])]
-  }
+  verdict.problems = [...(source.faults ?? [])]
+  verdict.notes = [...(source.notes ?? []), ...(source instanceof CarSource ? extrasOf(source) : [])]
   await checkRecords(source, options, verdict)
-  if (source instanceof RepoView) await checkStore(source, commit, verdict)
+  const audit = await source.audit?.()
+  verdict.problems = verdict.problems.concat(audit?.problems ?? [])
+  verdict.notes.push(...(audit?.notes ?? []))
   await checkSignature(commit, options, verdict)
   return { ...verdict, ok: verdict.problems.length === 0 }
 }
@@ -133,47 +128,6 @@ async function checkRecords(source: Source, { lexicons }: VerifyOptions, verdict
   ]
   for (const [names, remark] of remarks) {
     if (names.length > 0) verdict.notes.push(`${remark} ${firstFew(names)}`)
-  }
-}
-
-/** With each pending edit taken back, a store must give the root of the commit that it imported. */
-async function checkStore(view: RepoView, commit: Commit | undefined, verdict: Verdict): Promise<void> {
-  for (const gap of await openGaps(view)) {
-    verdict.problems.push({
-      kind: 'missing',
-      place: describeGap(gap),
-      message: 'lost in a salvage; a backup can fill the gap',
-    })
-  }
-  for (const message of await view.kv.check()) {
-    verdict.problems.push({ kind: 'store', place: view.name, message })
-  }
-  if (!commit) return
-  if (!view.head.synced || commit.rev !== view.head.rev) {
-    return void verdict.notes.push(
-      'the records were not compared with the last commit, as a salvage, merge or push came after it',
-    )
-  }
-  const tree = new MstBuilder()
-  let edits = 0
-  for await (const page of view.pages()) {
-    for (const entry of page) {
-      const { base } = entry.facts
-      const own = isLive(entry) ? digestOf(entry.bytes) : undefined
-      const upstream = base === null ? own : base === NONE ? undefined : digestAt(parseCid(base)!, 0)
-      if (upstream !== undefined) tree.add(entry.key, upstream)
-      if (upstream !== own) edits++
-    }
-  }
-  if (tree.finish() !== commit.data) {
-    verdict.problems.push({
-      kind: 'store',
-      place: commit.data,
-      message: 'the records no longer give the root of the imported commit; import it again',
-    })
-  }
-  if (edits > 0) {
-    verdict.notes.push(`the commit and its signature do not cover ${counted(edits, 'local edit')}`)
   }
 }
 

@@ -17,6 +17,8 @@ export interface Facts {
   readonly seen: string | null
   /** Only while an edit is pending: the upstream CID that it replaced, or `none`. */
   readonly base: string | null
+  /** Marks scratch that lies over a tombstone. The other facts are then the tombstone's. */
+  readonly covers?: boolean
 }
 
 /** For an entry of unknown origin: older than any edit, and not known upstream. */

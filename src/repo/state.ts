@@ -1,3 +1,4 @@
+import type { Gap } from '../atproto/fault.js'
 import { writeOf } from '../kv/checks.js'
 import type { Write } from '../kv/types.js'
 import { OWN_PREFIX } from './keys.js'
@@ -9,6 +10,7 @@ export const STATE_KEY = `${OWN_PREFIX}state`
 export interface Upstream extends Head {
   /** Whether the repo, less its pending edits, is known to be the whole of `rev`. */
   synced: boolean
+  gaps: Gap[]
 }
 
 export interface RepoState {
@@ -29,7 +31,7 @@ export function upstreamFromJson(stored: StoredUpstream): Upstream {
 }
 
 export function decodeState(entry: Write | undefined): RepoState {
-  if (!entry) return { upstream: { ...NO_HEAD, synced: false }, changes: 0, pushed: 0 }
+  if (!entry) return { upstream: { ...NO_HEAD, gaps: [], synced: false }, changes: 0, pushed: 0 }
   const stored = JSON.parse(entry.value.toString()) as Omit<RepoState, 'upstream'> & {
     upstream: StoredUpstream
   }

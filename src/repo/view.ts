@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import type { Gap } from '../atproto/fault.js'
 import type { RepobaseError } from '../base/errors.js'
 import { spanOf, spansAround } from '../base/key-order.js'
 import { checkScan } from '../kv/checks.js'
@@ -6,7 +7,7 @@ import type { ReadTransaction } from '../kv/transaction.js'
 import type { Entry, Size } from '../kv/types.js'
 import { fromKv, RECORD_TYPE, type RepoEntry, TOMBSTONE_TYPE } from './entry.js'
 import { OWN_PREFIX, RESERVED_PREFIX, splitKey } from './keys.js'
-import type { EntryRange, ReservedEntry, Source } from './source.js'
+import type { Audit, EntryRange, ReservedEntry, Source } from './source.js'
 import type { RepoState, Upstream } from './state.js'
 
 const CONTENT_TYPES = { records: RECORD_TYPE, tombstones: TOMBSTONE_TYPE }
@@ -22,6 +23,7 @@ export interface Opening {
 /** A repo inside a transaction. */
 export class RepoView implements Source {
   readonly name: string
+  readonly kind = 'store'
   readonly kv: ReadTransaction
   readonly state: RepoState
   readonly absence: RepobaseError | undefined
@@ -35,6 +37,18 @@ export class RepoView implements Source {
 
   get head(): Upstream {
     return this.state.upstream
+  }
+
+  get now(): number {
+    return this.kv.now
+  }
+
+  async gaps(): Promise<Gap[]> {
+    return this.head.gaps
+  }
+
+  async audit(): Promise<Audit> {
+    return (await import('./upstream/audit.js')).auditStore(this)
   }
 
   async get(keys: readonly string[]): Promise<RepoEntry[]> {
@@ -54,7 +68,6 @@ export class RepoView implements Source {
     }
   }
 
-  /** Counts without reading. */
   async measure(prefix: string, only: 'records' | 'tombstones'): Promise<Size> {
     const total = { count: 0, bytes: 0 }
     for (const span of spansAround(spanOf({ prefix }), RESERVED_PREFIX)) {

@@ -25,6 +25,7 @@ test.for([1, 2, 3, 4, 5, 6])(
   async (seed) => {
     const random = seeded(seed)
     const repo = await memoryRepo()
+    await repo.apply([])
     const storage = new MemoryBlockstore()
     let tree = await MST.create(storage)
     const keys = new Set(

@@ -152,7 +152,7 @@ test('Jetstream events are replayed in time, for one account', async () => {
     event(5, 'delete', 'b'),
     event(6, 'create', 'c', 'did:web:other.example'),
   )
-  expect(await box.fails(2, 'import', '-', { stdin })).toMatch(/2 accounts.*--did/)
+  expect(await box.fails(2, 'import', '-', { stdin })).toMatch(/2 accounts[^]*--did/)
   await box.ok('import', '-', '--did', DID, { stdin })
   expect(await box.json('list')).toMatchObject([row('a', 'at 4')])
   expect(await box.json('tombstones')).toMatchObject([{ rkey: 'b' }])

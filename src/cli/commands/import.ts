@@ -1,7 +1,7 @@
 import { Option } from 'commander'
 import { describeGap } from '../../atproto/fault.js'
 import { RepobaseError } from '../../base/errors.js'
-import { fillGaps, type FillSummary } from '../../repo/upstream/gaps.js'
+import { fillGaps, type FillSummary, openGaps } from '../../repo/upstream/gaps.js'
 import { counted, firstFew } from '../../base/wording.js'
 import { runChange, showCounts } from '../runtime/changes.js'
 import type { Context } from '../runtime/context.js'
@@ -59,7 +59,7 @@ export const define: Define = (command, context) => {
       const summary = await writeRepo(context, { ...flags, access: 'load' }, (repo) =>
         runImport(context, repo, source, flags),
       )
-      const { gaps } = source.head
+      const gaps = await openGaps(source)
       showCounts(context, summary, `Imported ${source.name}`, flags.salvage ? { gaps } : {})
     })
   })

@@ -3,7 +3,6 @@ import { tidTime } from '../../atproto/tid.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
 import { listCollections } from '../../repo/query/query.js'
 import type { Source } from '../../repo/source.js'
-import { isSnapshot } from '../../formats/snapshot.js'
 import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import type { View } from '../output/view.js'
 import type { Define } from '../program.js'
@@ -66,7 +65,7 @@ async function infoOf(source: Source): Promise<Info> {
     collections: collections.length,
     bytes: sum('bytes'),
     gaps: (await openGaps(source)).length,
-    kind: isSnapshot(source) ? source.kind : 'store',
+    kind: source.kind,
     commit: cid,
     data,
     prev,

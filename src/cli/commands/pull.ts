@@ -36,7 +36,7 @@ export const define: Define = (command, context) => {
             password: context.env('ATP_PASSWORD'),
           }),
       )
-      if (source) announce(context, source)
+      if (source) await announce(context, source)
       const counts = await writeRepo(context, { ...flags, access: 'load' }, async (repo) => {
         const counts = source
           ? await runImport(context, repo, source, flags, `pull ${did}`)

@@ -3,7 +3,6 @@ import { type ImportOptions, importSource } from '../../repo/upstream/import.js'
 import { pendingEdits } from '../../repo/query/query.js'
 import type { RepoBase } from '../../repo/repo-base.js'
 import type { Source } from '../../repo/source.js'
-import { isSnapshot } from '../../formats/snapshot.js'
 import { counted, grouped } from '../../base/wording.js'
 import { runChange } from './changes.js'
 import type { Context } from './context.js'
@@ -11,7 +10,7 @@ import { expectManyPages } from './heap.js'
 import type { ChangeFlags, SideFlags } from '../flags/options.js'
 
 export function progressOf({ out }: Context, verb: string, source: Source): (done: number) => void {
-  const total = isSnapshot(source) ? source.size : 0
+  const total = source.size ?? 0
   return (done) => out.progress(`${verb}: ${grouped(done)}${total >= done ? ` of ${grouped(total)}` : ''}`)
 }
 

@@ -1,9 +1,10 @@
 import { existsSync, statSync } from 'node:fs'
 import { describeGap } from '../../atproto/fault.js'
 import { RepoBase } from '../../repo/repo-base.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
 import type { Source } from '../../repo/source.js'
 import { openSnapshot, withSource } from '../../formats/open.js'
-import { isSnapshot, type SnapshotOptions } from '../../formats/snapshot.js'
+import type { SnapshotOptions } from '../../formats/snapshot.js'
 import { counted } from '../../base/wording.js'
 import type { Context } from './context.js'
 import { expectManyPages } from './heap.js'
@@ -46,10 +47,10 @@ export async function readSource<T>(
   if (location === undefined) return readRepo(context, flags, work)
   const { from, salvage, did, lazy, quiet, namespace = namespaceOf(context) } = flags
   const options = { from, salvage, did, lazy }
-  const announced = (source: Source): Promise<T> => {
+  const announced = async (source: Source): Promise<T> => {
     context.out.progress()
     if (!lazy && !flags.limit) expectManyPages()
-    if (!quiet) announce(context, source)
+    if (!quiet) await announce(context, source)
     return work(source)
   }
   if (location === '-') {
@@ -64,16 +65,13 @@ export async function readSource<T>(
   )
 }
 
-export function announce({ out }: Context, source: Source): void {
-  if (!isSnapshot(source)) return
-  const { name, notes, faults, head } = source
+export async function announce({ out }: Context, source: Source): Promise<void> {
+  const { name, notes = [], faults = [], size = 0 } = source
   for (const note of notes) out.note(`${name}: ${note}`)
   if (faults.length === 0) return
-  out.note(
-    `${name} is damaged (${counted(faults.length, 'fault')}); salvaged ${counted(source.size, 'record')}`,
-  )
+  out.note(`${name} is damaged (${counted(faults.length, 'fault')}); salvaged ${counted(size, 'record')}`)
   const lines = [
-    ...head.gaps.map((gap) => `lost: ${describeGap(gap)}`),
+    ...(await openGaps(source)).map((gap) => `lost: ${describeGap(gap)}`),
     ...faults
       .filter(({ kind }) => kind !== 'missing' && kind !== 'hash')
       .map(({ place, message }) => `${place}: ${message}`),

@@ -6,7 +6,7 @@ import { lossOf, TreeWalk, type WalkOptions } from '../../atproto/mst/reader.js'
 import { RepobaseError } from '../../base/errors.js'
 import { compareKeys } from '../../base/key-order.js'
 import { isWritableKey } from '../../repo/keys.js'
-import type { Keys } from '../../repo/source.js'
+import type { Keys } from '../../repo/sorted-entries.js'
 import { KeyList } from './key-list.js'
 
 /** The commit at the root of a CAR, or why it is lost. Throws if the root is something else. */

@@ -1,11 +1,12 @@
 import { Car, PREFETCH } from '../../atproto/car/car.js'
 import type { Commit } from '../../atproto/commit.js'
-import type { Fault } from '../../atproto/fault.js'
+import type { Fault, Gap } from '../../atproto/fault.js'
 import { findRecord } from '../../atproto/mst/reader.js'
 import { isTid } from '../../atproto/tid.js'
 import { at, RepobaseError } from '../../base/errors.js'
 import { type Facts, type RepoEntry } from '../../repo/entry.js'
-import { type EntryRange, type Head, SortedEntries } from '../../repo/source.js'
+import { SortedEntries } from '../../repo/sorted-entries.js'
+import type { EntryRange, Head } from '../../repo/source.js'
 import { firstFew } from '../../base/wording.js'
 import { type CarContent, checkCar, findCommit } from './check.js'
 import type { Snapshot, SnapshotOptions } from '../snapshot.js'
@@ -56,8 +57,11 @@ export class CarSource implements Snapshot {
   }
 
   get head(): Head {
-    const gaps = this.#salvage ? this.content.gaps : []
-    return { did: this.commit.did, rev: this.#facts.seen, commit: this.commit.bytes, gaps }
+    return { did: this.commit.did, rev: this.#facts.seen, commit: this.commit.bytes }
+  }
+
+  async gaps(): Promise<Gap[]> {
+    return this.#salvage ? this.content.gaps : []
   }
 
   get signed(): 'complete' | 'partial' {

@@ -5,6 +5,7 @@ import type { Counts } from '../../repo/change.js'
 import { cidOfEntry, isLive, NONE, type RepoEntry } from '../../repo/entry.js'
 import type { PendingEdit } from '../../repo/query/query.js'
 import type { Source } from '../../repo/source.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
 import { listBlobs } from '../../repo/blobs/references.js'
 import { type Group, POINTS } from './batches.js'
 import { type Move, orderMoves } from './order.js'
@@ -38,7 +39,7 @@ const UNMENDED =
 
 export async function planPush(edits: readonly PendingEdit[], server: Source): Promise<PushPlan> {
   const held = byKey(await server.get(edits.map(({ entry }) => entry.key).sort(compareKeys)))
-  const lost = new Map(server.head.gaps.flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
+  const lost = new Map((await openGaps(server)).flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
   const plan: PushPlan = {
     created: 0,
     updated: 0,

@@ -121,7 +121,7 @@ class Sender {
   /** Compares edits with the server's verified repo, which also shows the blobs that they would drop. */
   async survey(edits: readonly PendingEdit[]): Promise<PushPlan> {
     const source = await this.#remote.download(true)
-    const [hidden] = source.head.gaps.filter((gap) => !('key' in gap))
+    const [hidden] = (await source.gaps()).filter((gap) => !('key' in gap))
     if (hidden) {
       const message = `${source.name} is damaged, and hides ${describeGap(hidden)}, so no write to it is safe`
       throw new RepobaseError('damaged', message)

@@ -2,7 +2,6 @@ import { cidOfEntry, type LiveEntry, NONE, type RepoEntry } from '../entry.js'
 import { compileFilters, type Filters } from './filter.js'
 import { collectionPrefix, splitKey } from '../keys.js'
 import type { EntryRange, Source } from '../source.js'
-import { RepoView } from '../view.js'
 
 export interface Listing {
   collection?: string
@@ -17,10 +16,9 @@ export type Query = Listing & Filters
 
 /** Pages of the records that pass the filters. A bad filter throws at once. */
 export function queryRecords(source: Source, query: Query = {}): AsyncGenerator<LiveEntry[]> {
-  const now = source instanceof RepoView ? source.kv.now : undefined
   const [text] = [query.grep ?? []].flat()
   const containing = text ? Buffer.from(text) : undefined
-  return select(source, query, { only: 'records', containing }, compileFilters(query, now))
+  return select(source, query, { only: 'records', containing }, compileFilters(query, source.now))
 }
 
 export function queryTombstones(source: Source, listing: Listing = {}): AsyncGenerator<RepoEntry[]> {
@@ -50,7 +48,7 @@ async function* select<Found extends RepoEntry>(
 }
 
 export async function countRecords(source: Source, query: Query = {}): Promise<number> {
-  if (source instanceof RepoView && !query.after && !compileFilters(query)) {
+  if (source.measure && !query.after && !compileFilters(query)) {
     const { count } = await source.measure(
       query.collection === undefined ? '' : collectionPrefix(query.collection),
       'records',
@@ -96,7 +94,7 @@ export async function firstEntry(source: Source, startAfter = ''): Promise<RepoE
 }
 
 async function measure(source: Source, prefix: string): Promise<Omit<CollectionStats, 'collection'>> {
-  if (source instanceof RepoView) {
+  if (source.measure) {
     const { count: records, bytes } = await source.measure(prefix, 'records')
     return { records, tombstones: (await source.measure(prefix, 'tombstones')).count, bytes }
   }

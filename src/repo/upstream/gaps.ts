@@ -7,11 +7,11 @@ import type { ChangeSummary } from '../write/change-set.js'
 import { cidOfEntry, isLive, newEntry } from '../entry.js'
 import { type IntakeOptions, takeIn } from './intake.js'
 import type { RepoBase } from '../repo-base.js'
-import { checkSameDid, type Readable, reading, type Source } from '../source.js'
+import { asSource, checkSameDid, type Source, type SourceOrRepo } from '../source.js'
 
 /** The gaps of a salvaged snapshot that are still open. Any write to a lost record's key closes its gap. */
 export async function openGaps(source: Source): Promise<Gap[]> {
-  const { gaps } = source.head
+  const gaps = (await source.gaps?.()) ?? []
   const lost = gaps.flatMap((gap) => ('key' in gap ? gap.key : []))
   const held = new Set(lost.length > 0 ? (await source.get(lost)).map((entry) => entry.key) : [])
   return gaps.filter((gap) => !('key' in gap && held.has(gap.key)))
@@ -29,12 +29,12 @@ export interface FillSummary extends ChangeSummary {
  */
 export async function fillGaps(
   repo: RepoBase,
-  backup: Readable,
+  backup: SourceOrRepo,
   options: IntakeOptions = {},
 ): Promise<FillSummary> {
   const differing: string[] = []
   let gaps: Gap[] = []
-  const summary = await reading(backup, (source) =>
+  const summary = await asSource(backup, (source) =>
     repo.change(options, async (set) => {
       checkSameDid(set.head.did, source.head.did, source.name)
       gaps = await openGaps(set)

@@ -4,11 +4,11 @@ import { counted, firstFew } from '../../base/wording.js'
 import type { ChangeSet, ChangeSummary } from '../write/change-set.js'
 import { Editor } from '../write/edit.js'
 import { cidOfEntry, isLive, newEntry, NONE, type RepoEntry, sameContent } from '../entry.js'
+import { openGaps } from './gaps.js'
 import { type IntakeOptions, type Rule, takeIn } from './intake.js'
 import type { RepoBase } from '../repo-base.js'
-import { checkSameDid, checkWritten, type Readable, reading, type Source } from '../source.js'
+import { asSource, checkSameDid, checkWritten, type Source, type SourceOrRepo } from '../source.js'
 import { jsonWrite } from '../state.js'
-import { RepoView } from '../view.js'
 
 export interface ImportOptions extends IntakeOptions {
   /** Resets content, DID and rev to the source's, whatever is here. */
@@ -23,10 +23,10 @@ export interface ImportOptions extends IntakeOptions {
  */
 export function importSource(
   repo: RepoBase,
-  from: Readable,
+  from: SourceOrRepo,
   options: ImportOptions = {},
 ): Promise<ChangeSummary> {
-  return reading(from, (source) =>
+  return asSource(from, (source) =>
     repo.change(options, async (set) => {
       const { replace, prefer } = options
       if (replace) checkWritten(source)
@@ -52,13 +52,13 @@ export function importSource(
         )
       }
       // A store's plain keys belong to whoever uses its KV, not to its repo.
-      const reserved = source instanceof RepoView ? undefined : source.reserved?.()
+      const reserved = source.kind === 'store' ? undefined : source.reserved?.()
       for await (const page of reserved ?? []) {
         await set.writePlain(new Map(page.map(([key, json]) => [key, jsonWrite(key, json)])))
       }
       set.state.upstream =
         replace || source.signed
-          ? { ...source.head, synced: source.signed === 'complete' }
+          ? { ...source.head, gaps: await openGaps(source), synced: source.signed === 'complete' }
           : { ...set.head, did: set.head.did ?? source.head.did }
     }),
   )

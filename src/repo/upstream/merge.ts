@@ -1,8 +1,9 @@
 import type { ChangeSummary } from '../write/change-set.js'
 import { cidOfEntry, newEntry, type RepoEntry, sameContent } from '../entry.js'
+import { openGaps } from './gaps.js'
 import { type IntakeOptions, takeIn } from './intake.js'
 import type { RepoBase } from '../repo-base.js'
-import { checkSameDid, type Readable, reading } from '../source.js'
+import { asSource, checkSameDid, type SourceOrRepo } from '../source.js'
 
 export interface MergeSummary extends ChangeSummary {
   /** The other replica's records with a TTL, which were left out. */
@@ -12,11 +13,11 @@ export interface MergeSummary extends ChangeSummary {
 /** Joins another replica of the same DID. The last writer wins each key, and absence deletes nothing. */
 export async function merge(
   repo: RepoBase,
-  replica: Readable,
+  replica: SourceOrRepo,
   options: IntakeOptions = {},
 ): Promise<MergeSummary> {
   let scratch = 0
-  const summary = await reading(replica, (source) =>
+  const summary = await asSource(replica, (source) =>
     repo.change(options, async (set) => {
       checkSameDid(set.head.did, source.head.did, source.name)
       await takeIn(set, source, { command: `merge ${source.name}`, ...options }, (key, ours, theirs) => {
@@ -30,7 +31,8 @@ export async function merge(
       const head = newer ? source.head : set.head
       const did = set.head.did ?? source.head.did
       // Only a whole snapshot shows that what a salvage lost is here now.
-      const { gaps } = set.head.gaps.length > 0 && source.signed !== 'complete' ? set.head : head
+      const keepsOurs = !newer || (set.head.gaps.length > 0 && source.signed !== 'complete')
+      const gaps = keepsOurs ? set.head.gaps : await openGaps(source)
       set.state.upstream = { ...head, did, gaps, synced: set.head.synced && !newer && !set.touched }
     }),
   )
