@@ -1,6 +1,6 @@
 import { type BlobUse, listBlobs } from '../../repo/blobs/references.js'
 import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 

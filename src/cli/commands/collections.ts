@@ -1,6 +1,6 @@
 import { type CollectionStats, listCollections } from '../../repo/query/query.js'
 import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { readRepo } from '../runtime/sources.js'
 

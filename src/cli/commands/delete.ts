@@ -12,7 +12,7 @@ import { recordsIn } from '../flags/arguments.js'
 import { runChange } from '../runtime/changes.js'
 import type { Context } from '../runtime/context.js'
 import { explain } from '../flags/options.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 import type { Define } from '../program.js'
 import {
   describePeriod,

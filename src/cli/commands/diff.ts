@@ -5,7 +5,7 @@ import { diff } from '../../inspect/diff.js'
 import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { showDifferences } from '../output/differences.js'
 import type { Output } from '../output/output.js'
-import type { Listing } from '../output/view.js'
+import type { Listing } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { readSource } from '../runtime/sources.js'
 

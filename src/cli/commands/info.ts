@@ -4,7 +4,7 @@ import { openGaps } from '../../repo/upstream/gaps.js'
 import { listCollections } from '../../repo/query/query.js'
 import type { Source } from '../../repo/source.js'
 import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 

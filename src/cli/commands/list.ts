@@ -7,7 +7,7 @@ import { recordRow, type Row } from '../../formats/json/rows.js'
 import { grouped } from '../../base/wording.js'
 import { explain, filterOptions, pagingOptions, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { afterHint, metaOf, metaRow, recordsView } from '../output/records.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { readRepo } from '../runtime/sources.js'
 

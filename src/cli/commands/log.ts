@@ -5,7 +5,7 @@ import { isoTime } from '../../base/time.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
 import { describeCounts } from '../runtime/changes.js'
 import { explain, wholeNumber } from '../flags/options.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { writeRepo } from '../runtime/stores.js'
 

@@ -3,7 +3,7 @@ import { type TreeItem, walkTree } from '../../inspect/tree.js'
 import { inert } from '../../base/wording.js'
 import { explain, type SourceFlags, sourceOptions, wholeNumber } from '../flags/options.js'
 import type { Output } from '../output/output.js'
-import type { Listing } from '../output/view.js'
+import type { Listing } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 

@@ -3,7 +3,7 @@ import { type RecordId, withId } from '../../repo/keys.js'
 import { type Listing, queryTombstones } from '../../repo/query/query.js'
 import { explain, pagingOptions, type SourceFlags, sourceOptions } from '../flags/options.js'
 import { afterHint, idCells, optionalTime } from '../output/records.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 import type { Define } from '../program.js'
 import { readRepo } from '../runtime/sources.js'
 

@@ -7,7 +7,7 @@ import { grouped, inert } from '../../base/wording.js'
 import type { Output } from './output.js'
 import { idCells, preview } from './records.js'
 import type { Screen } from './screen.js'
-import type { Listing, Tone, View } from './view.js'
+import type { Listing, Tone, View } from './layout.js'
 
 export type DifferenceRow = RecordId & {
   action: Difference['action']

@@ -5,7 +5,7 @@ import { RECORD_TYPE, TOMBSTONE_TYPE } from '../../repo/entry.js'
 import { recordJson } from '../../formats/json/rows.js'
 import type { Output } from './output.js'
 import { optionalTime, preview, shellWord } from './records.js'
-import type { View } from './view.js'
+import type { View } from './layout.js'
 
 export type EntryRow = {
   key: string

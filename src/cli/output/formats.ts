@@ -1,7 +1,7 @@
 import type { ByteWriter } from '../../atproto/value/byte-writer.js'
 import { JsonText, type Row, writeJson, writeRow } from '../../formats/json/rows.js'
 import { inert } from '../../base/wording.js'
-import type { View } from './view.js'
+import type { View } from './layout.js'
 
 export const FORMATS = ['table', 'tsv', 'csv', 'json', 'ndjson'] as const
 export type Format = (typeof FORMATS)[number]

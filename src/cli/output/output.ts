@@ -6,7 +6,7 @@ import { inert } from '../../base/wording.js'
 import { ClosedPipe, type Shell } from '../runtime/shell.js'
 import { csvHeader, type Format, rowWriter } from './formats.js'
 import type { Screen } from './screen.js'
-import type { Listing, View } from './view.js'
+import type { Listing, View } from './layout.js'
 
 const CLEAR_LINE = '\r\x1b[K'
 const PROGRESS_INTERVAL = 100

@@ -6,7 +6,7 @@ import type { RecordId } from '../../repo/keys.js'
 import { recordJson, recordRow, type RecordRow } from '../../formats/json/rows.js'
 import { isoTime, readInstant } from '../../base/time.js'
 import type { Output } from './output.js'
-import type { Cell, View } from './view.js'
+import type { Cell, View } from './layout.js'
 
 export type MetaRow = RecordRow & { version?: number | null; updatedAt?: string | null }
 

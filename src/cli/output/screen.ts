@@ -6,7 +6,7 @@ import { grouped, inert } from '../../base/wording.js'
 import type { Shell } from '../runtime/shell.js'
 import type { Output } from './output.js'
 import { TableListing } from './table.js'
-import type { Cell, Listing, Tone, View } from './view.js'
+import type { Cell, Listing, Tone, View } from './layout.js'
 
 const TONES = { name: 'cyan', faint: 'dim', good: 'green', changed: 'yellow', bad: 'red' } as const
 

@@ -2,7 +2,7 @@ import Table from 'cli-table3'
 import { counted } from '../../base/wording.js'
 import type { Output } from './output.js'
 import type { Screen } from './screen.js'
-import type { Cell, Listing, View } from './view.js'
+import type { Cell, Listing, View } from './layout.js'
 
 /** cli-table3 takes quadratic time, so a long listing is a series of tables. */
 const ROWS_PER_TABLE = 200

@@ -6,7 +6,7 @@ import { grouped } from '../../base/wording.js'
 import type { Context } from './context.js'
 import type { ChangeFlags } from '../flags/options.js'
 import { differenceRow, type DifferenceRow, showDifferences } from '../output/differences.js'
-import type { View } from '../output/view.js'
+import type { View } from '../output/layout.js'
 
 interface Plan<Summary> {
   /** What the command is about to do, if it must ask first. */
