@@ -40,7 +40,8 @@ export {
 } from './repo/query/query.js'
 export { RepoBase, type RepoRecord } from './repo/repo-base.js'
 export type { Head, Source } from './repo/source.js'
-export { restore, undo } from './repo/history/undo.js'
+export { restore } from './repo/history/restore.js'
+export { undo } from './repo/history/undo.js'
 export type { RepoView } from './repo/view.js'
 
 export { listBlobs } from './repo/blobs/references.js'

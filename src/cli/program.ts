@@ -1,9 +1,8 @@
 import { Command, CommanderError, Option } from 'commander'
-import type { Context } from './runtime/context.js'
-import { choice, nonEmpty } from './flags/options.js'
+import { choice, nonEmpty } from './flags/values.js'
 import { FORMATS } from './output/formats.js'
+import type { Context, Define } from './runtime/context.js'
 
-export type Define = (command: Command, context: Context) => void
 type Load = () => Promise<{ define: Define }>
 
 const COMMANDS: Record<string, Record<string, Load>> = {

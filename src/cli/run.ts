@@ -1,9 +1,9 @@
 import { CommanderError } from 'commander'
 import { type ErrorCode, messageOf, RepobaseError } from '../base/errors.js'
 import { inert } from '../base/wording.js'
+import { buildProgram } from './program.js'
 import { withNextStep } from './runtime/advice.js'
 import { Context } from './runtime/context.js'
-import { buildProgram } from './program.js'
 import { ClosedPipe, Interrupted, type Shell } from './runtime/shell.js'
 
 const EXIT: Record<ErrorCode, number> = {

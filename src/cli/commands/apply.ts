@@ -1,20 +1,15 @@
-import { Batch } from '../../repo/write/batch.js'
-import { readWrites } from '../../formats/writes/reader.js'
 import { counted } from '../../base/wording.js'
+import { readWrites } from '../../formats/writes/reader.js'
+import { Batch } from '../../repo/write/batch.js'
+import { type ChangeFlags, changeOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
+import { type CheckFlags, checkOptions, checksOf } from '../flags/writes.js'
 import { runChange, showCounts } from '../runtime/changes.js'
-import {
-  type ChangeFlags,
-  changeOptions,
-  type CheckFlags,
-  checkOptions,
-  checksOf,
-  explain,
-} from '../flags/options.js'
-import type { Define } from '../program.js'
+import type { Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'make a batch of writes, all or none',
     ['apply fixtures.ndjson', 'apply - --dry-run < writes.json'],

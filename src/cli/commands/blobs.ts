@@ -1,10 +1,11 @@
 import { type BlobUse, listBlobs } from '../../repo/blobs/references.js'
-import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { View } from '../output/layout.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import type { Layout } from '../output/layout.js'
+import type { Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
-const BLOBS: View<BlobUse> = {
+const BLOBS: Layout<BlobUse> = {
   columns: ['cid', 'mimeType', 'size', 'legacy', 'records'],
   table: (screen) => [
     { title: 'cid', text: (blob) => blob.cid, tone: 'name' },
@@ -19,7 +20,7 @@ const BLOBS: View<BlobUse> = {
 }
 
 export const define: Define = (command, context) => {
-  explain(command, 'list the blobs that records refer to, with those records', [
+  describeCommand(command, 'list the blobs that records refer to, with those records', [
     'blobs',
     'blobs alice.car --format csv',
   ]).argument('[source]', SOURCE_OR_DB)

@@ -1,10 +1,11 @@
 import { type CollectionStats, listCollections } from '../../repo/query/query.js'
-import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { View } from '../output/layout.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import type { Layout } from '../output/layout.js'
+import type { Define } from '../runtime/context.js'
 import { readRepo } from '../runtime/sources.js'
 
-const COLLECTIONS: View<CollectionStats> = {
+const COLLECTIONS: Layout<CollectionStats> = {
   columns: ['collection', 'records', 'tombstones', 'bytes'],
   table: (screen) => [
     { title: 'collection', text: (row) => row.collection, tone: 'name' },
@@ -16,7 +17,10 @@ const COLLECTIONS: View<CollectionStats> = {
 }
 
 export const define: Define = (command, context) => {
-  explain(command, 'count the records of each collection', ['collections', 'collections --db alice.car'])
+  describeCommand(command, 'count the records of each collection', [
+    'collections',
+    'collections --db alice.car',
+  ])
   sourceOptions(command).action(async (flags: SourceFlags) => {
     context.out.all(COLLECTIONS, await readRepo(context, flags, listCollections))
   })

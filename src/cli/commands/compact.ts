@@ -1,11 +1,12 @@
-import { compact, describeDropped } from '../../repo/history/compact.js'
 import { formatMoment, parseMoment } from '../../base/time.js'
-import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { compact, describeDropped } from '../../repo/history/compact.js'
+import { type ChangeFlags, changeOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
+import type { Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'drop history and shrink the store',
     ['compact --yes', 'compact --tombstones-before 90d'],

@@ -1,6 +1,6 @@
 import { Argument, type Command, type Option } from 'commander'
-import { explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import type { Define } from '../runtime/context.js'
 
 /** What can follow one command. `path` is its words, each after a space. */
 interface Level {
@@ -12,7 +12,7 @@ interface Level {
 }
 
 export const define: Define = (command, context) => {
-  explain(command, 'print a completion script for a shell', [
+  describeCommand(command, 'print a completion script for a shell', [
     'completion bash >> ~/.bashrc',
     'completion zsh >> ~/.zshrc',
     'completion fish > ~/.config/fish/completions/repobase.fish',

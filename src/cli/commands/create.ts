@@ -1,10 +1,11 @@
 import { readJsonValue } from '../flags/arguments.js'
-import { checkOptions, explain, fileOption, ttlOption } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import { checkOptions, fileOption, ttlOption } from '../flags/writes.js'
+import type { Define } from '../runtime/context.js'
 import { type PutFlags, writeOne } from './put.js'
 
 export const define: Define = (command, context) => {
-  explain(command, 'put a record under a fresh TID', [`create com.example.note '{"text":"hi"}'`])
+  describeCommand(command, 'put a record under a fresh TID', [`create com.example.note '{"text":"hi"}'`])
     .argument('<collection>')
     .argument('[json]', 'the record; otherwise --file or standard input')
   checkOptions(ttlOption(fileOption(command))).action(

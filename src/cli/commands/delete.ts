@@ -1,19 +1,15 @@
 import { isTid } from '../../atproto/tid.js'
 import { RepobaseError } from '../../base/errors.js'
-import { Batch } from '../../repo/write/batch.js'
-import { deleteWhere, type Selection } from '../../repo/write/bulk.js'
+import { counted } from '../../base/wording.js'
 import type { Change } from '../../repo/change.js'
 import { isLive } from '../../repo/entry.js'
 import { type RecordId, withId } from '../../repo/keys.js'
 import { hasCollection } from '../../repo/query/query.js'
 import type { RepoBase } from '../../repo/repo-base.js'
-import { counted } from '../../base/wording.js'
+import { Batch } from '../../repo/write/batch.js'
+import { deleteWhere, type Selection } from '../../repo/write/bulk.js'
 import { recordsIn } from '../flags/arguments.js'
-import { runChange } from '../runtime/changes.js'
-import type { Context } from '../runtime/context.js'
-import { explain } from '../flags/options.js'
-import type { View } from '../output/layout.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
 import {
   describePeriod,
   notePeriod,
@@ -21,14 +17,17 @@ import {
   selectionIn,
   selectionOptions,
 } from '../flags/selection.js'
+import type { Layout } from '../output/layout.js'
+import { runChange } from '../runtime/changes.js'
+import type { Context, Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 type Row = RecordId & { existed: boolean; version: number | null }
 
-const DELETED: View<Row> = { columns: ['collection', 'rkey', 'existed', 'version'] }
+const DELETED: Layout<Row> = { columns: ['collection', 'rkey', 'existed', 'version'] }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'delete records, leaving tombstones',
     ['delete com.example.note hello', 'delete app.bsky.feed.like --until 2024-01-01 --yes'],

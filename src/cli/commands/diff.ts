@@ -1,16 +1,17 @@
 import { RepobaseError } from '../../base/errors.js'
+import { diff } from '../../inspect/diff.js'
 import type { Difference } from '../../repo/change.js'
 import { splitKey } from '../../repo/keys.js'
-import { diff } from '../../inspect/diff.js'
-import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { showDifferences } from '../output/differences.js'
-import type { Output } from '../output/output.js'
 import type { Listing } from '../output/layout.js'
-import type { Define } from '../program.js'
+import type { Output } from '../output/output.js'
+import type { Define } from '../runtime/context.js'
 import { readSource } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'compare two snapshots, or one with the store',
     ['diff alice.car', 'diff old.car new.car --stat', 'diff fixtures.ndjson --exit-code'],

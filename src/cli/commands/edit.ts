@@ -4,24 +4,24 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { RepobaseError } from '../../base/errors.js'
+import { readFile } from '../../formats/files/input.js'
+import { indentJson, recordJson } from '../../formats/json/rows.js'
+import { readJson } from '../../formats/json/text.js'
 import { cidOfEntry } from '../../repo/entry.js'
 import { editableRecord } from '../../repo/write/patch.js'
-import { readFile } from '../../formats/files/input.js'
-import { readJson } from '../../formats/json/text.js'
-import { indentJson, recordJson } from '../../formats/json/rows.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
-import { showWritten } from '../runtime/changes.js'
+import { describeCommand } from '../flags/help.js'
+import { type CheckFlags, checkOptions } from '../flags/writes.js'
 import { withNextStep } from '../runtime/advice.js'
-import type { Context } from '../runtime/context.js'
-import { type CheckFlags, checkOptions, explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { showWritten } from '../runtime/changes.js'
+import type { Context, Define } from '../runtime/context.js'
 import { ClosedPipe } from '../runtime/shell.js'
 import { writeRepo } from '../runtime/stores.js'
 import { getRecord } from './get.js'
 import { writeOne } from './put.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'change a record in $VISUAL or $EDITOR',
     ['edit app.bsky.actor.profile self'],

@@ -3,14 +3,15 @@ import { existsSync, statSync } from 'node:fs'
 import { type Curve, readSigningKey, type SigningKey } from '../../atproto/signing-keys.js'
 import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
+import { counted } from '../../base/wording.js'
 import { type ExportOptions, exportSource } from '../../formats/export.js'
 import { WRITABLE_KINDS } from '../../formats/snapshot.js'
 import type { ExportSummary } from '../../formats/writers.js'
-import { counted } from '../../base/wording.js'
-import type { Context } from '../runtime/context.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import { choice } from '../flags/values.js'
+import type { Context, Define } from '../runtime/context.js'
 import { locate } from '../runtime/locations.js'
-import { choice, explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { Define } from '../program.js'
 import { readRepo } from '../runtime/sources.js'
 import { curveOption } from './keygen.js'
 
@@ -18,7 +19,7 @@ type Flags = SourceFlags &
   Pick<ExportOptions, 'as' | 'force' | 'allowGaps'> & { signingKey?: string; curve?: Curve }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'write the repo as a signed CAR, JSON or a folder',
     [

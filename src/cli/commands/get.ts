@@ -1,16 +1,16 @@
+import { rowToJson } from '../../formats/json/rows.js'
 import { type LiveEntry, requireLive } from '../../repo/entry.js'
 import { recordKey } from '../../repo/keys.js'
 import { checkSameDid } from '../../repo/source.js'
-import { rowToJson } from '../../formats/json/rows.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
-import type { Context } from '../runtime/context.js'
-import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import { metaRow, recordsView, shownJson } from '../output/records.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import { metaRow, recordsLayout, shownJson } from '../output/records.js'
+import type { Context, Define } from '../runtime/context.js'
 import { readRepo } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
-  explain(command, 'print one record as JSON', [
+  describeCommand(command, 'print one record as JSON', [
     'get app.bsky.actor.profile self',
     'get app.bsky.actor.profile/self --meta --db alice.car',
   ])
@@ -20,7 +20,7 @@ export const define: Define = (command, context) => {
     const { out } = context
     const entry = await getRecord(context, words, flags)
     if (out.chosen && (out.format === 'tsv' || out.format === 'csv')) {
-      return out.all(recordsView(undefined, flags.meta), [metaRow(entry)])
+      return out.all(recordsLayout(undefined, flags.meta), [metaRow(entry)])
     }
     const json = flags.meta ? rowToJson(metaRow(entry)) : shownJson(out, entry)
     out.write(`${out.isForPerson ? out.screen.json(json) : json}\n`)

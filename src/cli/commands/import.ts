@@ -1,28 +1,21 @@
 import { Option } from 'commander'
 import { describeGap } from '../../atproto/fault.js'
 import { RepobaseError } from '../../base/errors.js'
-import { fillGaps, type FillSummary, openGaps } from '../../repo/upstream/gaps.js'
 import { counted, firstFew } from '../../base/wording.js'
+import { fillGaps, type FillSummary, openGaps } from '../../repo/upstream/gaps.js'
+import { type ChangeFlags, changeOptions, type SideFlags, sideOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { runChange, showCounts } from '../runtime/changes.js'
-import type { Context } from '../runtime/context.js'
+import type { Context, Define } from '../runtime/context.js'
 import { runImport } from '../runtime/import-flow.js'
-import {
-  type ChangeFlags,
-  changeOptions,
-  explain,
-  type SideFlags,
-  sideOptions,
-  type SourceFlags,
-  sourceOptions,
-} from '../flags/options.js'
-import type { Define } from '../program.js'
 import { readSource } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
 type Flags = SourceFlags & SideFlags & ChangeFlags & { fillGaps?: boolean; sourceNamespace?: string }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'take in a CAR, JSON of many kinds, or a folder',
     [

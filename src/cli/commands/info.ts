@@ -1,17 +1,18 @@
 import { readCommit } from '../../atproto/commit.js'
 import { tidTime } from '../../atproto/tid.js'
-import { openGaps } from '../../repo/upstream/gaps.js'
 import { listCollections } from '../../repo/query/query.js'
 import type { Source } from '../../repo/source.js'
-import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { View } from '../output/layout.js'
-import type { Define } from '../program.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import type { Layout } from '../output/layout.js'
+import type { Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
 type Info = Record<'did' | 'rev' | 'kind' | 'commit' | 'data' | 'prev', string | null> &
   Record<'records' | 'tombstones' | 'collections' | 'bytes' | 'gaps' | 'version', number | null>
 
-const INFO: View<Info> = {
+const INFO: Layout<Info> = {
   columns: [
     'did',
     'rev',
@@ -42,10 +43,10 @@ const INFO: View<Info> = {
 }
 
 export const define: Define = (command, context) => {
-  explain(command, 'show the DID, the last commit and the counts', ['info', 'info alice.car']).argument(
-    '[source]',
-    SOURCE_OR_DB,
-  )
+  describeCommand(command, 'show the DID, the last commit and the counts', [
+    'info',
+    'info alice.car',
+  ]).argument('[source]', SOURCE_OR_DB)
   sourceOptions(command).action(async (source: string | undefined, flags: SourceFlags) => {
     context.out.one(INFO, await readSource(context, source, flags, infoOf))
   })

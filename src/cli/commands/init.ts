@@ -1,10 +1,11 @@
 import { RepoBase } from '../../repo/repo-base.js'
-import { did, explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import { did } from '../flags/values.js'
+import type { Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'make a store and name its repo',
     ['init --did did:web:example.com'],

@@ -2,8 +2,9 @@ import { Option } from 'commander'
 import { writeFileSync } from 'node:fs'
 import { type Curve, generateKey, readSigningKey } from '../../atproto/signing-keys.js'
 import { RepobaseError, systemCode } from '../../base/errors.js'
-import { choice, explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import { choice } from '../flags/values.js'
+import type { Define } from '../runtime/context.js'
 
 export function curveOption(description: string): Option {
   return choice(new Option('--curve <curve>', `${description}; k256 (secp256k1) unless given`), [
@@ -13,7 +14,7 @@ export function curveOption(description: string): Option {
 }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'make a signing key in a private file',
     ['keygen key.txt'],

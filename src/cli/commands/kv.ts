@@ -1,14 +1,16 @@
 import type { Command } from 'commander'
 import { RepobaseError } from '../../base/errors.js'
+import { LIMITS } from '../../base/limits.js'
 import { writeOf } from '../../kv/checks.js'
 import type { PutOptions } from '../../kv/types.js'
-import { LIMITS } from '../../base/limits.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
 import { readValue } from '../flags/arguments.js'
-import { explain, fileOption, repeated, ttlOption, wholeNumber } from '../flags/options.js'
+import { describeCommand } from '../flags/help.js'
+import { repeated, wholeNumber } from '../flags/values.js'
+import { fileOption, ttlOption } from '../flags/writes.js'
 import { ENTRIES, entryRow, showValue } from '../output/entries.js'
 import { optionalTime } from '../output/records.js'
-import type { Define } from '../program.js'
+import type { Define } from '../runtime/context.js'
 import { type KvFlags, useKv, visiblePages, writeKv } from '../runtime/raw-kv.js'
 
 interface Flags extends KvFlags, Omit<PutOptions, 'metadata'> {
@@ -20,14 +22,14 @@ interface Flags extends KvFlags, Omit<PutOptions, 'metadata'> {
 
 export const define: Define = (kv, context) => {
   const { out } = context
-  explain(
+  describeCommand(
     kv,
     'read and write raw entries',
     ['kv put greeting hello --ttl 1h', 'kv scan app.bsky.feed.post/ --limit 5'],
     'Records, tombstones and reserved keys are all entries.',
   )
   const add = (name: string, summary: string, example: string): Command =>
-    explain(kv.command(name), summary, [`kv ${example}`])
+    describeCommand(kv.command(name), summary, [`kv ${example}`])
   const guarded = (command: Command): Command =>
     command
       .option('--if-version <n>', 'only if the key has this version; 0 means absent', wholeNumber)

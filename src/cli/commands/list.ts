@@ -1,20 +1,22 @@
 import { decodeLoosely, type Json } from '../../atproto/value/decode.js'
-import type { LiveEntry } from '../../repo/entry.js'
-import { compileFilters, parsePath } from '../../repo/query/filter.js'
-import { type RecordId, splitKey } from '../../repo/keys.js'
-import { countRecords, type Query, queryRecords } from '../../repo/query/query.js'
-import { recordRow, type Row } from '../../formats/json/rows.js'
 import { grouped } from '../../base/wording.js'
-import { explain, filterOptions, pagingOptions, type SourceFlags, sourceOptions } from '../flags/options.js'
-import { afterHint, metaOf, metaRow, recordsView } from '../output/records.js'
-import type { View } from '../output/layout.js'
-import type { Define } from '../program.js'
+import { recordRow, type Row } from '../../formats/json/rows.js'
+import type { LiveEntry } from '../../repo/entry.js'
+import { type RecordId, splitKey } from '../../repo/keys.js'
+import { compileFilters, parsePath } from '../../repo/query/filter.js'
+import { countRecords, type Query, queryRecords } from '../../repo/query/query.js'
+import { filterOptions, pagingOptions } from '../flags/filters.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import type { Layout } from '../output/layout.js'
+import { afterHint, metaOf, metaRow, recordsLayout } from '../output/records.js'
+import type { Define } from '../runtime/context.js'
 import { readRepo } from '../runtime/sources.js'
 
 type Flags = Query & SourceFlags & { fields?: string; count?: boolean; meta?: boolean }
 
 export const define: Define = (command, context) => {
-  explain(command, 'list records, in key order', [
+  describeCommand(command, 'list records, in key order', [
     "list app.bsky.feed.post --where 'langs=ja' --since 2024-01-01",
     'list app.bsky.feed.like --fields subject.uri,createdAt --format csv',
     'list --db alice.car --count',
@@ -35,8 +37,8 @@ export const define: Define = (command, context) => {
         return out.one({ columns: ['count'] }, { count }, grouped(count))
       }
       const pages = queryRecords(source, query)
-      if (projection) return out.pages(projection.view, pages, projection.rowOf, most)
-      return out.pages(recordsView(collection, flags.meta), pages, flags.meta ? metaRow : recordRow, most)
+      if (projection) return out.pages(projection.layout, pages, projection.rowOf, most)
+      return out.pages(recordsLayout(collection, flags.meta), pages, flags.meta ? metaRow : recordRow, most)
     })
   })
 }
@@ -44,7 +46,7 @@ export const define: Define = (command, context) => {
 function project(
   fields: string,
   meta = false,
-): { view: View<Row & RecordId>; rowOf: (entry: LiveEntry) => Row & RecordId } {
+): { layout: Layout<Row & RecordId>; rowOf: (entry: LiveEntry) => Row & RecordId } {
   const extra = meta ? ['version', 'updatedAt', 'expiresAt'] : []
   // These names belong to the row. `record` and `raw` would make it look like a whole record to import.
   const taken = ['collection', 'rkey', 'record', 'raw', 'deleted', '__proto__', ...extra]
@@ -53,7 +55,7 @@ function project(
     .map((field) => field.trim())
     .map((field) => ({ name: taken.includes(field) ? `record.${field}` : field, steps: parsePath(field) }))
   return {
-    view: {
+    layout: {
       columns: ['collection', 'rkey', ...paths.map(({ name }) => name), ...extra],
       empty: 'No records.',
       next: afterHint,

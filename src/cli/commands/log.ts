@@ -1,17 +1,18 @@
-import { recordKey } from '../../repo/keys.js'
-import { log, type LoggedChange } from '../../repo/history/log.js'
-import { checkSameDid } from '../../repo/source.js'
 import { isoTime } from '../../base/time.js'
+import { log, type LoggedChange } from '../../repo/history/log.js'
+import { recordKey } from '../../repo/keys.js'
+import { checkSameDid } from '../../repo/source.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
+import { describeCommand } from '../flags/help.js'
+import { wholeNumber } from '../flags/values.js'
+import type { Layout } from '../output/layout.js'
 import { describeCounts } from '../runtime/changes.js'
-import { explain, wholeNumber } from '../flags/options.js'
-import type { View } from '../output/layout.js'
-import type { Define } from '../program.js'
+import type { Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 type Row = Omit<LoggedChange, 'at'> & { at: string }
 
-const view = (ofRecord: boolean): View<Row> => ({
+const layout = (ofRecord: boolean): Layout<Row> => ({
   columns: [
     'id',
     'at',
@@ -40,13 +41,16 @@ function effectOnRecord({ oldCid, newCid }: Row): string {
 }
 
 export const define: Define = (command, context) => {
-  explain(command, 'list change sets, newest first', ['log', 'log app.bsky.actor.profile self'])
+  describeCommand(command, 'list change sets, newest first', ['log', 'log app.bsky.actor.profile self'])
     .argument('[record...]', `only those that wrote this record: ${RECORD_FORMS}`)
     .option('--limit <n>', 'at most this many; 0 for all', wholeNumber)
     .action(async (words: string[], { limit }: { limit?: number }) => {
       const record = words.length > 0 ? recordIn(words) : undefined
       const key = record && recordKey(record.collection, record.rkey)
-      const listing = context.out.listing(view(key !== undefined), limit === undefined ? undefined : Infinity)
+      const listing = context.out.listing(
+        layout(key !== undefined),
+        limit === undefined ? undefined : Infinity,
+      )
       await writeRepo(context, { dryRun: true }, (repo) =>
         repo.read(async (source) => {
           checkSameDid(source.head.did, record?.did, key!)

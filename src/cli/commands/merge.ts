@@ -1,20 +1,16 @@
-import { merge } from '../../repo/upstream/merge.js'
 import { counted } from '../../base/wording.js'
+import { merge } from '../../repo/upstream/merge.js'
+import { type ChangeFlags, changeOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { runChange, showCounts } from '../runtime/changes.js'
+import type { Define } from '../runtime/context.js'
 import { progressOf } from '../runtime/import-flow.js'
-import {
-  type ChangeFlags,
-  changeOptions,
-  explain,
-  type SourceFlags,
-  sourceOptions,
-} from '../flags/options.js'
-import type { Define } from '../program.js'
 import { readSource } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'join another replica of the same repo',
     ['merge laptop.db', 'merge phone.ndjson --dry-run'],

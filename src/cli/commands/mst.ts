@@ -1,14 +1,16 @@
 import { PAGE } from '../../base/limits.js'
-import { type TreeItem, walkTree } from '../../inspect/tree.js'
 import { inert } from '../../base/wording.js'
-import { explain, type SourceFlags, sourceOptions, wholeNumber } from '../flags/options.js'
-import type { Output } from '../output/output.js'
+import { type TreeItem, walkTree } from '../../inspect/tree.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import { wholeNumber } from '../flags/values.js'
 import type { Listing } from '../output/layout.js'
-import type { Define } from '../program.js'
+import type { Output } from '../output/output.js'
+import type { Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'draw the Merkle search tree',
     ['mst --depth 2', 'mst broken.car --salvage'],

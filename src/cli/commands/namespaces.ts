@@ -1,19 +1,20 @@
 import { RepobaseError } from '../../base/errors.js'
 import { spansAround } from '../../base/key-order.js'
-import type { Kv } from '../../kv/kv.js'
-import { basisOf, checkBasis } from '../../repo/write/basis.js'
-import { OWN_PREFIX } from '../../repo/keys.js'
 import { counted } from '../../base/wording.js'
+import type { Kv } from '../../kv/kv.js'
+import { OWN_PREFIX } from '../../repo/keys.js'
+import { basisOf, checkBasis } from '../../repo/write/basis.js'
+import { type ChangeFlags, changeOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
+import type { Define } from '../runtime/context.js'
 import { locate, locateAll } from '../runtime/locations.js'
-import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
-import type { Define } from '../program.js'
 import { useStore } from '../runtime/stores.js'
 
 type Row = { namespace: string; keys: number; tenant: string | null }
 
 export const define: Define = (command, context) => {
   const { out } = context
-  explain(command, 'list the namespaces of the store, or drop one', [
+  describeCommand(command, 'list the namespaces of the store, or drop one', [
     'namespaces',
     'namespaces drop scratch --yes',
   ]).action(async () => {
@@ -29,7 +30,7 @@ export const define: Define = (command, context) => {
     out.all({ columns: ['namespace', 'keys', ...tenants], empty: 'No namespace holds a key.' }, shown)
   })
 
-  const drop = explain(command.command('drop'), 'remove a namespace with its history, for good', [
+  const drop = describeCommand(command.command('drop'), 'remove a namespace with its history, for good', [
     'namespaces drop scratch --yes',
   ]).argument('<name>')
   changeOptions(drop).action(async (name: string, { dryRun, yes }: ChangeFlags) => {

@@ -1,10 +1,8 @@
+import { counted, firstFew } from '../../base/wording.js'
 import { Batch, type Conditions } from '../../repo/write/batch.js'
 import { patchWhere } from '../../repo/write/bulk.js'
-import { counted, firstFew } from '../../base/wording.js'
 import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../flags/arguments.js'
-import { runChange, showWritten, WRITTEN, writtenRow, type WrittenRow } from '../runtime/changes.js'
-import { type CheckFlags, checkOptions, checksOf, explain, fileOption } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
 import {
   describePeriod,
   notePeriod,
@@ -12,12 +10,15 @@ import {
   selectionIn,
   selectionOptions,
 } from '../flags/selection.js'
+import { type CheckFlags, checkOptions, checksOf, fileOption } from '../flags/writes.js'
+import { runChange, showWritten, WRITTEN, writtenRow, type WrittenRow } from '../runtime/changes.js'
+import type { Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 type Flags = SelectionFlags & CheckFlags & Conditions & { file?: string }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'change fields of one record, or of many',
     [

@@ -1,16 +1,17 @@
-import { rememberServers } from '../../pds/servers.js'
 import { fetchUpstream } from '../../pds/pull.js'
+import { rememberServers } from '../../pds/servers.js'
 import { countChanges } from '../../repo/change.js'
-import { showCounts } from '../runtime/changes.js'
-import { runImport } from '../runtime/import-flow.js'
+import { type ChangeFlags, changeOptions, type SideFlags, sideOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
 import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
-import { type ChangeFlags, changeOptions, explain, type SideFlags, sideOptions } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { showCounts } from '../runtime/changes.js'
+import type { Define } from '../runtime/context.js'
+import { runImport } from '../runtime/import-flow.js'
 import { announce } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     "download an account's repo, verify it and import it",
     ['pull alice.example.com', 'pull', 'pull --theirs'],

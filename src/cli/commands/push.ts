@@ -1,17 +1,17 @@
 import { RepobaseError } from '../../base/errors.js'
+import { counted, grouped } from '../../base/wording.js'
 import type { PushPlan } from '../../pds/push/plan.js'
 import { push } from '../../pds/push/push.js'
-import { counted, grouped } from '../../base/wording.js'
-import { COUNTS, countsIn, showCounts } from '../runtime/changes.js'
-import type { Context } from '../runtime/context.js'
+import { type ChangeFlags, changeOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
 import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
-import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
 import { DIFFERENCES, rowOfCids } from '../output/differences.js'
-import type { Define } from '../program.js'
+import { COUNTS, countsIn, showCounts } from '../runtime/changes.js'
+import type { Context, Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     "send the local edits to the account's PDS",
     ['push --dry-run', 'push --yes'],

@@ -1,24 +1,23 @@
-import { Batch, type Conditions, type RecordWrite } from '../../repo/write/batch.js'
 import { isLive } from '../../repo/entry.js'
+import { Batch, type Conditions, type RecordWrite } from '../../repo/write/batch.js'
 import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../flags/arguments.js'
-import { showWritten } from '../runtime/changes.js'
-import type { Context } from '../runtime/context.js'
+import { describeCommand } from '../flags/help.js'
 import {
   type CheckFlags,
   checkOptions,
   checksOf,
   conditionOptions,
-  explain,
   fileOption,
   ttlOption,
-} from '../flags/options.js'
-import type { Define } from '../program.js'
+} from '../flags/writes.js'
+import { showWritten } from '../runtime/changes.js'
+import type { Context, Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export type PutFlags = CheckFlags & Conditions & { ttl?: number; file?: string }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'create or replace a record',
     [

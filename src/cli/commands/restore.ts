@@ -1,13 +1,13 @@
+import { restore } from '../../repo/history/restore.js'
 import { checkSameDid } from '../../repo/source.js'
-import { restore } from '../../repo/history/undo.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
+import { describeCommand } from '../flags/help.js'
 import { showWritten } from '../runtime/changes.js'
-import { explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import type { Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(command, 'bring a deleted record back from history', ['restore com.example.note hello'])
+  describeCommand(command, 'bring a deleted record back from history', ['restore com.example.note hello'])
     .argument('<record...>', RECORD_FORMS)
     .action(async (words: string[]) => {
       const { collection, rkey, did } = recordIn(words)

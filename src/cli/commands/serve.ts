@@ -1,11 +1,11 @@
 import { once } from 'node:events'
 import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
-import { loadSecret } from '../../server/tokens.js'
 import { readFile } from '../../formats/files/input.js'
+import { loadSecret } from '../../server/tokens.js'
+import { describeCommand } from '../flags/help.js'
+import type { Define } from '../runtime/context.js'
 import { defaultLocation, loadConfig } from '../runtime/locations.js'
-import { explain } from '../flags/options.js'
-import type { Define } from '../program.js'
 
 interface Flags {
   listen: string
@@ -16,7 +16,7 @@ interface Flags {
 }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'serve the KV over gRPC',
     ['serve --config kv.yaml --metrics 127.0.0.1:9090'],

@@ -1,13 +1,14 @@
-import { queryRecords } from '../../repo/query/query.js'
 import { recordRow } from '../../formats/json/rows.js'
 import { nestedJson } from '../../formats/writers.js'
-import { explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import { recordsView, shownJson } from '../output/records.js'
-import type { Define } from '../program.js'
+import { queryRecords } from '../../repo/query/query.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import { recordsLayout, shownJson } from '../output/records.js'
+import type { Define } from '../runtime/context.js'
 import { readRepo } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'print every record as {collection: {rkey: record}}',
     ['snapshot > records.json'],
@@ -17,7 +18,7 @@ export const define: Define = (command, context) => {
     const { out } = context
     await readRepo(context, flags, async (source) => {
       const pages = queryRecords(source)
-      if (out.chosen && out.format !== 'json') return out.pages(recordsView(undefined), pages, recordRow)
+      if (out.chosen && out.format !== 'json') return out.pages(recordsLayout(undefined), pages, recordRow)
       const pieces = nestedJson(pages, (entry) => shownJson(out, entry))
       for await (const piece of pieces) out.write(piece)
     })

@@ -1,13 +1,13 @@
-import { openGaps } from '../../repo/upstream/gaps.js'
-import { pendingEdits } from '../../repo/query/query.js'
 import { counted } from '../../base/wording.js'
-import { explain } from '../flags/options.js'
+import { pendingEdits } from '../../repo/query/query.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
+import { describeCommand } from '../flags/help.js'
 import { DIFFERENCES, rowOfCids } from '../output/differences.js'
-import type { Define } from '../program.js'
+import type { Define } from '../runtime/context.js'
 import { readRepo } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'list the local edits since the last snapshot',
     ['status'],

@@ -1,11 +1,11 @@
 import { counted } from '../../base/wording.js'
+import { describeCommand } from '../flags/help.js'
+import type { Define } from '../runtime/context.js'
 import { locateAll } from '../runtime/locations.js'
-import { explain } from '../flags/options.js'
-import type { Define } from '../program.js'
 import { useStore } from '../runtime/stores.js'
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'remove expired entries from every namespace',
     ['sweep'],

@@ -1,8 +1,9 @@
 import { Option } from 'commander'
-import { issueToken, loadSecret } from '../../server/tokens.js'
 import { HOUR } from '../../base/time.js'
-import { duration, explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { issueToken, loadSecret } from '../../server/tokens.js'
+import { describeCommand } from '../flags/help.js'
+import { duration } from '../flags/values.js'
+import type { Define } from '../runtime/context.js'
 
 const EXAMPLE = "token issue --tenant acme --agent a1 --ns 'kv/scratchpad' --ops put,get,delete,scan --ttl 1h"
 
@@ -11,8 +12,8 @@ function commaList(text: string, earlier: string[] = []): string[] {
 }
 
 export const define: Define = (command, context) => {
-  explain(command, 'make tokens for serve', [EXAMPLE])
-  explain(
+  describeCommand(command, 'make tokens for serve', [EXAMPLE])
+  describeCommand(
     command.command('issue'),
     'print a signed token',
     [EXAMPLE],

@@ -1,13 +1,14 @@
 import { nextUndo, undo, undoIf, type UndoSummary } from '../../repo/history/undo.js'
+import { type ChangeFlags, changeOptions } from '../flags/changes.js'
+import { describeCommand } from '../flags/help.js'
 import { describeCounts, runChange, showCounts } from '../runtime/changes.js'
-import { type ChangeFlags, changeOptions, explain } from '../flags/options.js'
-import type { Define } from '../program.js'
+import type { Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 const deed = (preview: UndoSummary): string => `undo "${preview.undid.command}" (${describeCounts(preview)})`
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'take back the last change set',
     ['undo', 'undo --dry-run'],

@@ -1,14 +1,15 @@
 import { Option } from 'commander'
-import { isObject } from '../../atproto/value/encode.js'
 import type { Fault } from '../../atproto/fault.js'
+import { isObject } from '../../atproto/value/encode.js'
 import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
+import { counted, inert } from '../../base/wording.js'
 import { readJson } from '../../formats/json/text.js'
 import { type Verdict, verdictOnRefusal, verify } from '../../inspect/verify.js'
-import { counted, inert } from '../../base/wording.js'
-import type { Context } from '../runtime/context.js'
-import { checksOf, explain, type SourceFlags, sourceOptions } from '../flags/options.js'
-import type { Define } from '../program.js'
+import { describeCommand } from '../flags/help.js'
+import { type SourceFlags, sourceOptions } from '../flags/source.js'
+import { checksOf } from '../flags/writes.js'
+import type { Context, Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
 type Flags = SourceFlags & { key?: string; didDoc?: string; lexicons?: string }
@@ -20,7 +21,7 @@ const SIGNATURES = {
 }
 
 export const define: Define = (command, context) => {
-  explain(
+  describeCommand(
     command,
     'find every fault of a snapshot or a store',
     ['verify alice.car --did-doc alice.did.json', 'verify --lexicons ./lexicons'],

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander'
-import type { Servers } from '../../pds/servers.js'
-import type { NetworkOptions } from '../../pds/http.js'
 import { MINUTE } from '../../base/time.js'
+import type { NetworkOptions } from '../../pds/http.js'
+import type { Servers } from '../../pds/servers.js'
 import type { Context } from '../runtime/context.js'
-import { duration, nonEmpty } from './options.js'
+import { duration, nonEmpty } from './values.js'
 
 export type NetworkFlags = Servers & { timeout: number }
 

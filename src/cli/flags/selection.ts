@@ -1,11 +1,13 @@
 import type { Command } from 'commander'
 import { RepobaseError } from '../../base/errors.js'
+import { formatMoment, parseMoment } from '../../base/time.js'
+import { withFixedDates } from '../../repo/query/filter.js'
 import type { Conditions } from '../../repo/write/batch.js'
 import { checkSelection, type Selection } from '../../repo/write/bulk.js'
-import { withFixedDates } from '../../repo/query/filter.js'
-import { formatMoment, parseMoment } from '../../base/time.js'
 import type { Context } from '../runtime/context.js'
-import { type ChangeFlags, changeOptions, conditionOptions, filterOptions } from './options.js'
+import { type ChangeFlags, changeOptions } from './changes.js'
+import { filterOptions } from './filters.js'
+import { conditionOptions } from './writes.js'
 
 export type SelectionFlags = Omit<Selection, 'collection'> & Conditions & ChangeFlags
 

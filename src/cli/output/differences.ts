@@ -1,13 +1,13 @@
 import { decodeRecord } from '../../atproto/value/decode.js'
+import { grouped, inert } from '../../base/wording.js'
+import { fieldChanges } from '../../inspect/field-diff.js'
 import type { Difference } from '../../repo/change.js'
 import { cidOfEntry, cidOrNull, isLive } from '../../repo/entry.js'
 import { type RecordId, splitKey } from '../../repo/keys.js'
-import { fieldChanges } from '../../inspect/field-diff.js'
-import { grouped, inert } from '../../base/wording.js'
+import type { Layout, Listing } from './layout.js'
 import type { Output } from './output.js'
 import { idCells, preview } from './records.js'
-import type { Screen } from './screen.js'
-import type { Listing, Tone, View } from './layout.js'
+import type { Screen, Tone } from './screen.js'
 
 export type DifferenceRow = RecordId & {
   action: Difference['action']
@@ -22,7 +22,7 @@ const MARKS: Record<Difference['action'], [string, Tone]> = {
   missing: ['?', 'faint'],
 }
 
-export const DIFFERENCES: View<DifferenceRow> = {
+export const DIFFERENCES: Layout<DifferenceRow> = {
   columns: ['action', 'collection', 'rkey', 'oldCid', 'newCid'],
   table: () => [
     { title: 'action', text: (row) => row.action, tone: (row) => MARKS[row.action][1] },

@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer'
 import { decodeRecord } from '../../atproto/value/decode.js'
+import { recordJson } from '../../formats/json/rows.js'
 import type { Entry, Metadata } from '../../kv/types.js'
 import { RECORD_TYPE, TOMBSTONE_TYPE } from '../../repo/entry.js'
-import { recordJson } from '../../formats/json/rows.js'
+import type { Layout } from './layout.js'
 import type { Output } from './output.js'
 import { optionalTime, preview, shellWord } from './records.js'
-import type { View } from './layout.js'
 
 export type EntryRow = {
   key: string
@@ -33,7 +33,7 @@ export function entryRow({ key, version, contentType, value, expiresAt, metadata
   }
 }
 
-export const ENTRIES: View<EntryRow> = {
+export const ENTRIES: Layout<EntryRow> = {
   columns: ['key', 'version', 'contentType', 'size', 'expiresAt', 'value', 'encoding'],
   table: (screen) => [
     { title: 'key', text: (row) => row.key, tone: 'name' },

@@ -1,7 +1,7 @@
 import type { ByteWriter } from '../../atproto/value/byte-writer.js'
-import { JsonText, type Row, writeJson, writeRow } from '../../formats/json/rows.js'
 import { inert } from '../../base/wording.js'
-import type { View } from './layout.js'
+import { JsonText, type Row, writeJson, writeRow } from '../../formats/json/rows.js'
+import type { Layout } from './layout.js'
 
 export const FORMATS = ['table', 'tsv', 'csv', 'json', 'ndjson'] as const
 export type Format = (typeof FORMATS)[number]
@@ -9,7 +9,7 @@ export type Format = (typeof FORMATS)[number]
 /** Writes one row of a format for programs, without the end of its line. */
 export function rowWriter<R extends object>(
   format: Exclude<Format, 'table'>,
-  { columns, fallback }: View<R>,
+  { columns, fallback }: Layout<R>,
 ): (out: ByteWriter, row: R) => void {
   if (format === 'json' || format === 'ndjson') return (out, row) => writeRow(out, row as Row)
   return (out, row) =>

@@ -1,7 +1,7 @@
-import type { Screen } from './screen.js'
+import type { Screen, Tone } from './screen.js'
 
 /** How the rows of a command are shown. JSON has every field of a row; the other formats have these. */
-export interface View<Row> {
+export interface Layout<Row> {
   /** For TSV and CSV, and for a table unless `table` is given. */
   columns: readonly (keyof Row & string)[]
   /** Stands in for the fields that a row lacks. */
@@ -23,8 +23,6 @@ export interface Cell<Row> {
   /** Shown only where some row has a value. */
   sparse?: boolean
 }
-
-export type Tone = 'name' | 'faint' | 'good' | 'changed' | 'bad'
 
 /** Takes rows a page at a time. */
 export interface Listing<Row> {

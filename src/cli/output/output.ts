@@ -1,12 +1,12 @@
 import { ByteWriter } from '../../atproto/value/byte-writer.js'
 import { messageOf, RepobaseError } from '../../base/errors.js'
 import { inPages } from '../../base/pages.js'
-import { type Row, rowToJson } from '../../formats/json/rows.js'
 import { inert } from '../../base/wording.js'
+import { type Row, rowToJson } from '../../formats/json/rows.js'
 import { ClosedPipe, type Shell } from '../runtime/shell.js'
 import { csvHeader, type Format, rowWriter } from './formats.js'
+import type { Layout, Listing } from './layout.js'
 import type { Screen } from './screen.js'
-import type { Listing, View } from './layout.js'
 
 const CLEAR_LINE = '\r\x1b[K'
 const PROGRESS_INTERVAL = 100
@@ -21,6 +21,7 @@ export class Output {
   /** Set once the command's write is durable, so that a failure to print does not pass for a failed write. */
   committed = false
   readonly #shell: Shell
+  #tables!: typeof import('./table.js')
   #progressShown = false
   #progressAt = Date.now()
 
@@ -31,7 +32,10 @@ export class Output {
   async configure(format: Format | undefined, color: boolean): Promise<void> {
     this.chosen = format !== undefined
     this.format = format ?? (this.#shell.stdout.terminal ? 'table' : 'tsv')
-    if (this.isForPerson) this.screen = new (await import('./screen.js')).Screen(this.#shell, color)
+    if (!this.isForPerson) return
+    const { Screen } = await import('./screen.js')
+    this.screen = new Screen(this.#shell, color)
+    this.#tables = await import('./table.js')
   }
 
   get isForPerson(): boolean {
@@ -63,10 +67,10 @@ export class Output {
     return text.replace(/[^\n]+/g, inert)
   }
 
-  listing<R extends object>(view: View<R>, most = this.screenful): Listing<R> {
-    if (this.format === 'table') return this.screen.table(this, view, most)
-    const writeRow = rowWriter(this.format, view)
-    const header = this.format === 'csv' ? csvHeader(view.columns) : ''
+  listing<R extends object>(layout: Layout<R>, most = this.screenful): Listing<R> {
+    if (this.format === 'table') return new this.#tables.TableListing(this, layout, most)
+    const writeRow = rowWriter(this.format, layout)
+    const header = this.format === 'csv' ? csvHeader(layout.columns) : ''
     const isArray = this.format === 'json'
     const page = new ByteWriter()
     let first = true
@@ -83,36 +87,36 @@ export class Output {
         this.write(page.view())
         return true
       },
-      end: () => this.write(!isArray ? (first ? header : '') : first ? '[]\n' : '\n]\n'),
+      end: () => {
+        if (isArray) this.write(first ? '[]\n' : '\n]\n')
+        else this.write(first ? header : '')
+      },
     }
   }
 
-  all<R extends object>(view: View<R>, rows: readonly R[], most?: number): void {
-    const listing = this.listing(view, most)
+  all<R extends object>(layout: Layout<R>, rows: readonly R[], most?: number): void {
+    const listing = this.listing(layout, most)
     for (const page of inPages(rows)) if (!listing.add(page)) break
     listing.end()
   }
 
   async pages<Item, R extends object>(
-    view: View<R>,
+    layout: Layout<R>,
     pages: AsyncIterable<Item[]>,
     rowOf: (item: Item) => R,
     most?: number,
   ): Promise<void> {
-    const listing = this.listing(view, most)
+    const listing = this.listing(layout, most)
     for await (const page of pages) if (!listing.add(page.map(rowOf))) break
     listing.end()
   }
 
   /** A single result. A person gets the sentence, or else its fields one to a line. */
-  one<R extends object>(view: View<R>, row: R, sentence?: string): void {
+  one<R extends object>(layout: Layout<R>, row: R, sentence?: string): void {
     if (this.format === 'json') this.write(`${rowToJson(row as Row)}\n`)
-    else if (!this.isForPerson) this.all(view, [row])
-    else {
-      this.write(
-        sentence === undefined ? this.screen.fields(view, row) : this.screen.sentence(this.safe(sentence)),
-      )
-    }
+    else if (!this.isForPerson) this.all(layout, [row])
+    else if (sentence === undefined) this.write(this.#tables.drawFields(this.screen, layout, row))
+    else this.write(this.screen.sentence(this.safe(sentence)))
   }
 
   note(message: string): void {

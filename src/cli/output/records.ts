@@ -1,12 +1,12 @@
+import { rkeyTime } from '../../atproto/tid.js'
 import type { Json, JsonObject } from '../../atproto/value/decode.js'
 import { isObject } from '../../atproto/value/encode.js'
-import { rkeyTime } from '../../atproto/tid.js'
+import { isoTime, readInstant } from '../../base/time.js'
+import { recordJson, recordRow, type RecordRow } from '../../formats/json/rows.js'
 import type { LiveEntry } from '../../repo/entry.js'
 import type { RecordId } from '../../repo/keys.js'
-import { recordJson, recordRow, type RecordRow } from '../../formats/json/rows.js'
-import { isoTime, readInstant } from '../../base/time.js'
+import type { Cell, Layout } from './layout.js'
 import type { Output } from './output.js'
-import type { Cell, View } from './layout.js'
 
 export type MetaRow = RecordRow & { version?: number | null; updatedAt?: string | null }
 
@@ -48,7 +48,7 @@ export function shellWord(text: string): string {
   return /^[\w.:/@%+=,-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`
 }
 
-export function recordsView(collection: string | undefined, meta = false): View<MetaRow> {
+export function recordsLayout(collection: string | undefined, meta = false): Layout<MetaRow> {
   return {
     columns: [
       'collection',

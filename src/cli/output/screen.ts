@@ -1,14 +1,12 @@
 import { Chalk, type ChalkInstance } from 'chalk'
 import stringWidth from 'string-width'
-import { indentJson, JsonText } from '../../formats/json/rows.js'
 import { DAY, HOUR, isoTime, MINUTE, SECOND } from '../../base/time.js'
-import { grouped, inert } from '../../base/wording.js'
+import { indentJson } from '../../formats/json/rows.js'
 import type { Shell } from '../runtime/shell.js'
-import type { Output } from './output.js'
-import { TableListing } from './table.js'
-import type { Cell, Listing, Tone, View } from './layout.js'
 
 const TONES = { name: 'cyan', faint: 'dim', good: 'green', changed: 'yellow', bad: 'red' } as const
+
+export type Tone = keyof typeof TONES
 
 /** Text of one column to a character, which needs no splitting into graphemes. */
 const NARROW = /^[ -~→·…]*$/
@@ -82,31 +80,4 @@ export class Screen {
     const [news, ...details] = text.split('\n')
     return `${[news, ...details.map((line) => this.paint('faint', line))].join('\n')}\n`
   }
-
-  cellsOf<Row>(view: View<Row>): Cell<Row>[] {
-    return view.table?.(this) ?? view.columns.map((title) => ({ title, text: (row) => plain(row[title]) }))
-  }
-
-  /** A cell as inert text on one line. */
-  textOf<Row>(cell: Cell<Row>, row: Row): string {
-    const text = cell.text(row) ?? ''
-    return typeof text === 'number' ? grouped(text) : inert(text.slice(0, 4 * this.width).toWellFormed())
-  }
-
-  fields<Row>(view: View<Row>, row: Row): string {
-    const cells = this.cellsOf(view).filter((cell) => this.textOf(cell, row) !== '')
-    const width = Math.max(...cells.map(({ title }) => title.length))
-    return cells
-      .map((cell) => `${this.paint('faint', cell.title.padEnd(width))}  ${this.textOf(cell, row)}\n`)
-      .join('')
-  }
-
-  table<Row>(out: Output, view: View<Row>, most: number): Listing<Row> {
-    return new TableListing(out, view, most)
-  }
-}
-
-function plain(value: unknown): string | number {
-  if (typeof value === 'string' || typeof value === 'number') return value
-  return value instanceof JsonText ? value.text : value == null ? '' : JSON.stringify(value)
 }

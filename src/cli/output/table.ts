@@ -1,8 +1,8 @@
 import Table from 'cli-table3'
-import { counted } from '../../base/wording.js'
-import type { Output } from './output.js'
+import { counted, grouped, inert } from '../../base/wording.js'
+import { JsonText } from '../../formats/json/rows.js'
+import type { Cell, Layout, Listing } from './layout.js'
 import type { Screen } from './screen.js'
-import type { Cell, Listing, View } from './layout.js'
 
 /** cli-table3 takes quadratic time, so a long listing is a series of tables. */
 const ROWS_PER_TABLE = 200
@@ -20,33 +20,43 @@ const RULES = Object.fromEntries(
   ),
 )
 
+/** Where a table and the notes about it go. */
+interface Printer {
+  screen: Screen
+  write(text: string): void
+  note(message: string): void
+}
+
 export class TableListing<Row> implements Listing<Row> {
-  readonly #out: Output
-  readonly #view: View<Row>
+  readonly #out: Printer
+  readonly #layout: Layout<Row>
   readonly #most: number
   readonly #rows: Row[] = []
   #count = 0
   #last: Row | undefined
   #cut = false
 
-  constructor(out: Output, view: View<Row>, most: number) {
+  constructor(out: Printer, layout: Layout<Row>, most: number) {
     this.#out = out
-    this.#view = view
+    this.#layout = layout
     this.#most = most
   }
 
   add(rows: readonly Row[]): boolean {
     for (const row of rows) {
-      if ((this.#cut = this.#count === this.#most)) break
+      this.#cut = this.#count === this.#most
+      if (this.#cut) break
       this.#count++
-      if (this.#rows.push((this.#last = row)) === ROWS_PER_TABLE) this.#flush()
+      this.#last = row
+      this.#rows.push(row)
+      if (this.#rows.length === ROWS_PER_TABLE) this.#flush()
     }
     return !this.#cut
   }
 
   end(): void {
     this.#flush()
-    const { empty = 'Nothing to show.', next } = this.#view
+    const { empty = 'Nothing to show.', next } = this.#layout
     if (this.#count === 0) this.#out.note(empty)
     if (!this.#cut) return
     const advice = next ? `\nNext: ${next(this.#last!)}` : ''
@@ -57,13 +67,41 @@ export class TableListing<Row> implements Listing<Row> {
 
   #flush(): void {
     const { screen } = this.#out
-    if (this.#rows.length > 0) this.#out.write(draw(screen, screen.cellsOf(this.#view), this.#rows.splice(0)))
+    if (this.#rows.length > 0)
+      this.#out.write(draw(screen, cellsOf(screen, this.#layout), this.#rows.splice(0)))
   }
+}
+
+/** One row, with a line for each of its fields. */
+export function drawFields<Row>(screen: Screen, layout: Layout<Row>, row: Row): string {
+  const cells = cellsOf(screen, layout).filter((cell) => textOf(screen, cell, row) !== '')
+  const width = Math.max(...cells.map(({ title }) => title.length))
+  return cells
+    .map((cell) => `${screen.paint('faint', cell.title.padEnd(width))}  ${textOf(screen, cell, row)}\n`)
+    .join('')
+}
+
+function cellsOf<Row>(screen: Screen, layout: Layout<Row>): Cell<Row>[] {
+  return (
+    layout.table?.(screen) ?? layout.columns.map((title) => ({ title, text: (row) => plain(row[title]) }))
+  )
+}
+
+function plain(value: unknown): string | number {
+  if (typeof value === 'string' || typeof value === 'number') return value
+  if (value instanceof JsonText) return value.text
+  return value == null ? '' : JSON.stringify(value)
+}
+
+/** A cell as inert text on one line. */
+function textOf<Row>(screen: Screen, cell: Cell<Row>, row: Row): string {
+  const text = cell.text(row) ?? ''
+  return typeof text === 'number' ? grouped(text) : inert(text.slice(0, 4 * screen.width).toWellFormed())
 }
 
 function draw<Row>(screen: Screen, cells: Cell<Row>[], rows: Row[]): string {
   let columns = cells.map((cell) => {
-    const texts = rows.map((row) => screen.textOf(cell, row))
+    const texts = rows.map((row) => textOf(screen, cell, row))
     return { cell, texts, width: Math.max(...[cell.title, ...texts].map((text) => screen.measure(text))) }
   })
   columns = columns.filter(({ cell, texts }) => !(cell.optional || cell.sparse) || texts.some(Boolean))

@@ -1,12 +1,12 @@
-import type { ChangeOptions } from '../../repo/write/change-set.js'
+import { grouped } from '../../base/wording.js'
 import type { Change, Counts } from '../../repo/change.js'
 import { cidOfEntry } from '../../repo/entry.js'
 import { type RecordId, withId } from '../../repo/keys.js'
-import { grouped } from '../../base/wording.js'
-import type { Context } from './context.js'
-import type { ChangeFlags } from '../flags/options.js'
+import type { ChangeOptions } from '../../repo/write/change-set.js'
+import type { ChangeFlags } from '../flags/changes.js'
 import { differenceRow, type DifferenceRow, showDifferences } from '../output/differences.js'
-import type { View } from '../output/layout.js'
+import type { Layout } from '../output/layout.js'
+import type { Context } from './context.js'
 
 interface Plan<Summary> {
   /** What the command is about to do, if it must ask first. */
@@ -62,7 +62,7 @@ export function describeCounts(counts: Counts): string {
   return verbs.map((verb) => `${verb} ${grouped(counts[verb])}`).join(', ') || 'changed nothing'
 }
 
-export const COUNTS: View<Counts> = { columns: ['created', 'updated', 'deleted'] }
+export const COUNTS: Layout<Counts> = { columns: ['created', 'updated', 'deleted'] }
 
 export function showCounts(
   { out }: Context,
@@ -75,7 +75,7 @@ export function showCounts(
 
 export type WrittenRow = RecordId & { cid: string; version: number | null }
 
-export const WRITTEN: View<WrittenRow> = { columns: ['collection', 'rkey', 'cid', 'version'] }
+export const WRITTEN: Layout<WrittenRow> = { columns: ['collection', 'rkey', 'cid', 'version'] }
 
 export function writtenRow({ key, after }: Change): WrittenRow {
   return withId(key, { cid: cidOfEntry(after), version: after!.version })

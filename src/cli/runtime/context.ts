@@ -1,3 +1,4 @@
+import type { Command } from 'commander'
 import { RepobaseError } from '../../base/errors.js'
 import { readFile, readStream } from '../../formats/files/input.js'
 import { type Format, FORMATS } from '../output/formats.js'
@@ -15,6 +16,9 @@ export interface GlobalFlags {
   json?: boolean
   color?: boolean
 }
+
+/** What a command's file exports: it gives `command` its help, flags and action. */
+export type Define = (command: Command, context: Context) => void
 
 const STDIN = 'standard input'
 

@@ -1,13 +1,13 @@
-import type { ChangeSummary } from '../../repo/write/change-set.js'
-import { type ImportOptions, importSource } from '../../repo/upstream/import.js'
+import { counted, grouped } from '../../base/wording.js'
 import { pendingEdits } from '../../repo/query/query.js'
 import type { RepoBase } from '../../repo/repo-base.js'
 import type { Source } from '../../repo/source.js'
-import { counted, grouped } from '../../base/wording.js'
+import { type ImportOptions, importSource } from '../../repo/upstream/import.js'
+import type { ChangeSummary } from '../../repo/write/change-set.js'
+import type { ChangeFlags, SideFlags } from '../flags/changes.js'
 import { runChange } from './changes.js'
 import type { Context } from './context.js'
 import { expectManyPages } from './heap.js'
-import type { ChangeFlags, SideFlags } from '../flags/options.js'
 
 export function progressOf({ out }: Context, verb: string, source: Source): (done: number) => void {
   const total = source.size ?? 0

@@ -1,15 +1,15 @@
 import { cidOf } from '../../atproto/cid.js'
 import { RepobaseError } from '../../base/errors.js'
-import type { Write } from '../../kv/types.js'
 import { byKey } from '../../base/pages.js'
-import type { ChangeOptions, ChangeSet, ChangeSummary } from '../write/change-set.js'
+import type { Write } from '../../kv/types.js'
 import type { Change } from '../change.js'
 import { cidOfEntry, fromKv, isLasting, isLive, type RepoEntry } from '../entry.js'
-import { type LogEntry, readKeyHistory, readLog, readReplaced, type Replaced } from './history.js'
-import { splitKey, writableKey } from '../keys.js'
-import type { ApplyResult, RepoBase } from '../repo-base.js'
+import { splitKey } from '../keys.js'
+import type { RepoBase } from '../repo-base.js'
 import { upstreamFromJson } from '../state.js'
 import type { RepoView } from '../view.js'
+import type { ChangeOptions, ChangeSet, ChangeSummary } from '../write/change-set.js'
+import { type LogEntry, readLog, readReplaced, type Replaced } from './history.js'
 
 /** The change set that `undo` would reverse, and the times of it and of all after it. */
 async function findTarget({ kv, state }: RepoView): Promise<{ target: LogEntry; times: Set<number | null> }> {
@@ -112,33 +112,4 @@ function changedSince(key: string, { command }: LogEntry): RepobaseError {
     'conflict',
     `"${command}" cannot be undone: ${key} has changed since, outside history`,
   )
-}
-
-/** Brings a deleted record back as it last was. */
-export async function restore(
-  repo: RepoBase,
-  collection: string,
-  rkey: string,
-  options: ChangeOptions = {},
-): Promise<ApplyResult> {
-  const key = writableKey(collection, rkey)
-  const changes: Change[] = []
-  const summary = await repo.change(options, async (set) => {
-    set.logAs({ kind: 'edit', command: `restore ${key}` })
-    const current = (await set.get([key])).at(0)
-    if (isLive(current)) {
-      throw new RepobaseError('conflict', `${key} is not deleted`, { reason: 'not_deleted' })
-    }
-    for await (const { before } of readKeyHistory(set.kv, key)) {
-      const old = fromKv(before)
-      if (!isLive(old) || (old.expiresAt ?? Infinity) <= set.kv.now) continue
-      changes.push(set.editor.edit(key, current, old.bytes, old.expiresAt))
-      return set.write(changes)
-    }
-    throw new RepobaseError(
-      'not_found',
-      `history holds no content of ${key}; it lasts 30 days, or until compact`,
-    )
-  })
-  return { ...summary, changes }
 }

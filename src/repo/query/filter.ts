@@ -1,10 +1,10 @@
 import { containsText, FieldPath, type Scalar } from '../../atproto/value/fields.js'
-import { rkeyTime } from '../../atproto/tid.js'
 import { RepobaseError } from '../../base/errors.js'
 import { compareKeys } from '../../base/key-order.js'
 import { isoTime, parseMoment, readInstant } from '../../base/time.js'
 import { quoted } from '../../base/wording.js'
 import type { LiveEntry } from '../entry.js'
+import { readDate, recordTime } from './dates.js'
 
 /** A record must pass all of these. */
 export interface Filters {
@@ -30,7 +30,7 @@ export function compileFilters(
     const to = until === undefined ? Infinity : parseMoment(until, now)
     if (from >= to) throw new RepobaseError('usage', `since (${since}) must be earlier than until (${until})`)
     tests.push((entry) => {
-      const time = timeOf(entry, now)
+      const time = recordTime(entry, now)
       return time !== undefined && time >= from && time < to
     })
   }
@@ -48,22 +48,6 @@ export function describeFilters({ where = [], grep = [], since, until }: Filters
   return Object.entries({ where, grep, since, until })
     .flatMap(([name, values]) => [values ?? []].flat().map((value) => ` --${name} '${value}'`))
     .join('')
-}
-
-const CREATED_AT = new FieldPath(['createdAt'])
-
-/** When a record was made, by its own word or else by its rkey. */
-function timeOf({ key, bytes }: LiveEntry, now: number): number | undefined {
-  const [createdAt] = CREATED_AT.values(bytes)
-  return (
-    (typeof createdAt === 'string' ? readDate(createdAt) : undefined) ??
-    rkeyTime(key.slice(key.indexOf('/') + 1), now)
-  )
-}
-
-/** Text counts as a date from the day down: "2024" and "2024.1" may well be something else. */
-function readDate(text: string): number | undefined {
-  return /^\d{4}([-/])\d\d?\1\d/.test(text) ? readInstant(text) : undefined
 }
 
 function compileGrep(text: string): Filter {

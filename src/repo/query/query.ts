@@ -1,9 +1,9 @@
 import { cidOfEntry, type LiveEntry, NONE, type RepoEntry } from '../entry.js'
-import { compileFilters, type Filters } from './filter.js'
 import { collectionPrefix, splitKey } from '../keys.js'
 import type { EntryRange, Source } from '../source.js'
+import { compileFilters, type Filters } from './filter.js'
 
-export interface Listing {
+export interface ListRange {
   collection?: string
   /** Start past this key. With a collection, a bare rkey will do. */
   after?: string
@@ -12,7 +12,7 @@ export interface Listing {
   limit?: number
 }
 
-export type Query = Listing & Filters
+export type Query = ListRange & Filters
 
 /** Pages of the records that pass the filters. A bad filter throws at once. */
 export function queryRecords(source: Source, query: Query = {}): AsyncGenerator<LiveEntry[]> {
@@ -21,21 +21,21 @@ export function queryRecords(source: Source, query: Query = {}): AsyncGenerator<
   return select(source, query, { only: 'records', containing }, compileFilters(query, source.now))
 }
 
-export function queryTombstones(source: Source, listing: Listing = {}): AsyncGenerator<RepoEntry[]> {
-  return select(source, listing, { only: 'tombstones' })
+export function queryTombstones(source: Source, range: ListRange = {}): AsyncGenerator<RepoEntry[]> {
+  return select(source, range, { only: 'tombstones' })
 }
 
 async function* select<Found extends RepoEntry>(
   source: Source,
-  { collection, after, reverse, limit }: Listing,
-  range: EntryRange,
+  { collection, after, reverse, limit }: ListRange,
+  hints: EntryRange,
   filter?: (entry: Found) => boolean,
 ): AsyncGenerator<Found[]> {
   const prefix = collection === undefined ? '' : collectionPrefix(collection)
   const startAfter = after && !after.includes('/') ? prefix + after : after
   let left = limit || Infinity
   for await (const page of source.pages({
-    ...range,
+    ...hints,
     prefix,
     startAfter,
     reverse,
