@@ -12,7 +12,14 @@ const node = (args, options) => execFileSync(process.execPath, args, { stdio: 'i
 
 async function bundleCli() {
   // Needed at every start, or published only as ES modules and imported statically.
-  const bundled = ['commander', 'better-sqlite3', 'chalk', 'string-width', '@atcute/lexicons']
+  const bundled = [
+    'commander',
+    'better-sqlite3',
+    'chalk',
+    'string-width',
+    '@atcute/lexicons',
+    '@atcute/crypto',
+  ]
   const external = Object.keys(dependencies).filter((name) => !bundled.includes(name))
   // Each file costs a third of a millisecond, so the commands that scripts run in loops share one.
   const quick = /src.(cli.(main|commands.(get|list|put|delete))|kv.drivers.sqlite.driver)\.ts$/
@@ -37,6 +44,8 @@ async function bundleCli() {
     ],
     checks: { ineffectiveDynamicImport: false },
     treeshake: { moduleSideEffects: false },
+    // Another chunk's constant would be read through a getter, also in the tightest loops.
+    optimization: { inlineConst: { mode: 'all', pass: 2 } },
     transform: { define: { 'import.meta.url': '__filename' } },
     output: {
       dir: 'dist/cli',
@@ -44,6 +53,23 @@ async function bundleCli() {
       entryFileNames: 'main.cjs',
       chunkFileNames: ({ name }) => (name === 'quick' ? 'quick.cjs' : '[name]-[hash].cjs'),
       codeSplitting: { groups: [{ name: 'quick', test: quick }] },
+      comments: { jsdoc: false },
+      minify: !process.argv.includes('--readable'),
+    },
+  })
+}
+
+/** The second thread's program, for the CLI and the library alike. One file starts fastest. */
+async function bundleWorker() {
+  const { build } = await import('rolldown')
+  await build({
+    input: 'src/formats/worker.ts',
+    platform: 'node',
+    treeshake: { moduleSideEffects: false },
+    transform: { define: { 'import.meta.url': '__filename' } },
+    output: {
+      file: 'dist/worker.cjs',
+      format: 'cjs',
       comments: { jsdoc: false },
       minify: !process.argv.includes('--readable'),
     },
@@ -102,5 +128,6 @@ function mendGlobalGitInstall() {
 mendGlobalGitInstall()
 fs.rmSync('dist', { recursive: true, force: true })
 await bundleCli()
+await bundleWorker()
 precompile('dist/cli/quick.cjs')
 if (!process.argv.includes('--cli')) node([createRequire(import.meta.url).resolve('typescript/bin/tsc')])

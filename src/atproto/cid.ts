@@ -31,20 +31,32 @@ export function digestAt(bytes: Buffer, cid: number): Digest {
 const BASE32 = 'abcdefghijklmnopqrstuvwxyz234567'
 
 const ALPHABET = Buffer.from(BASE32)
+const [BASE32_MARK] = Buffer.from('b')
 /** Room for the longest CID that `isCid` takes. */
-const spelling = Buffer.alloc(256, 'b')
+const spelling = Buffer.alloc(256)
 
 export function formatCid(binary: Uint8Array, start = 0, end = binary.length): string {
-  let length = 1
+  return spelling.toString('latin1', 0, spellCid(spelling, 0, binary, start, end))
+}
+
+/** Writes a binary CID's text at `at`, and returns where that ends. */
+export function spellCid(
+  target: Uint8Array,
+  at: number,
+  binary: Uint8Array,
+  start: number,
+  end: number,
+): number {
   let held = 0
   let bits = 0
+  target[at++] = BASE32_MARK
   for (let i = start; i < end; i++) {
     held = (held << 8) | binary[i]
-    spelling[length++] = ALPHABET[(held >>> (bits += 3)) & 31]
-    if (bits >= 5) spelling[length++] = ALPHABET[(held >>> (bits -= 5)) & 31]
+    target[at++] = ALPHABET[(held >>> (bits += 3)) & 31]
+    if (bits >= 5) target[at++] = ALPHABET[(held >>> (bits -= 5)) & 31]
   }
-  if (bits > 0) spelling[length++] = ALPHABET[(held << (5 - bits)) & 31]
-  return spelling.toString('latin1', 0, length)
+  if (bits > 0) target[at++] = ALPHABET[(held << (5 - bits)) & 31]
+  return at
 }
 
 const scratch = new Uint8Array(CID_BYTES)

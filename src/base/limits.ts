@@ -21,7 +21,10 @@ export const LIMITS = {
   nesting: 128,
   mstDepth: 64,
   mstWidth: 4096,
+  /** A file that is read whole, as a CAR need not be. */
   fileBytes: 2047 * MiB,
+  /** A CAR from a pipe or a server, which could otherwise fill the disk. */
+  streamBytes: 16 * 1024 * MiB,
   /** One JSON value becomes one string, and V8's longest is just under 512 MiB. */
   jsonBytes: 500 * MiB,
 } as const

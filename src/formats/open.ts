@@ -1,11 +1,12 @@
 import { statSync } from 'node:fs'
+import { bytesInMemory } from '../base/byte-source.js'
 import { hasCode, RepobaseError } from '../base/errors.js'
 import type { Kv } from '../kv/kv.js'
 import { isPostgresUrl, openKv, type OpenOptions } from '../kv/open.js'
 import { RepoBase } from '../repo/repo-base.js'
 import type { Source } from '../repo/source.js'
 import { quoted } from '../base/wording.js'
-import { isSqlite } from './files/descriptor.js'
+import { isSqlite, readStart } from './files/descriptor.js'
 import { nameMistake, readFile } from './files/input.js'
 import type { Snapshot, SnapshotOptions } from './snapshot.js'
 
@@ -29,8 +30,18 @@ export async function openSnapshot(
     return (await import('./dir/reader.js')).readFolder(input, options.did)
   }
   if (stats?.isFile() && (from ?? 'pds') === 'pds' && isSqlite(input)) {
-    const bytes = await (await import('./pds/reader.js')).readPdsStore(input)
-    return new (await import('./car/source.js')).CarSource(name, 'pds', bytes, options)
+    const [{ readPdsStore }, { CarSource }] = await Promise.all([
+      import('./pds/reader.js'),
+      import('./car/source.js'),
+    ])
+    return CarSource.open(name, 'pds', await readPdsStore(input), options)
+  }
+  if (
+    stats?.isFile() &&
+    (from ?? 'car') === 'car' &&
+    (await import('../atproto/car/reader.js')).looksLikeCar(readStart(input))
+  ) {
+    return (await import('./car/open.js')).openCarFile(name, input, options)
   }
   // An export of no records is an empty file, which only its name tells from a failed download.
   const empty = stats?.isFile() && stats.size === 0 && /\.(ndjson|jsonl)$/i.test(input)
@@ -45,9 +56,9 @@ async function parse(name: string, bytes: Buffer, options: SnapshotOptions): Pro
       `${name} is not ${from === 'dir' ? 'a folder' : "a PDS's store.sqlite"}`,
     )
   }
-  const { looksLikeCar } = await import('../atproto/car/car.js')
+  const { looksLikeCar } = await import('../atproto/car/reader.js')
   if (from ? from === 'car' : looksLikeCar(bytes)) {
-    return new (await import('./car/source.js')).CarSource(name, 'car', bytes, options)
+    return (await import('./car/open.js')).openCar(name, bytesInMemory(bytes), options)
   }
   const mistake = nameMistake(bytes)
   if (from || (!mistake && /^\s*([[{]|$)/.test(bytes.toString('utf8', 0, 4096)))) {
@@ -74,7 +85,8 @@ export async function withSource<T>(
   const kv = options.from && !isPostgresUrl(location) ? undefined : await openStore(location, options)
   if (!kv) {
     options.onRead?.(location)
-    return work(await openSnapshot(location, options))
+    const snapshot = await openSnapshot(location, options)
+    return work(snapshot).finally(() => snapshot.close?.())
   }
   try {
     return await new RepoBase(kv, { create: false }).read(

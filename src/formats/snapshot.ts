@@ -19,16 +19,20 @@ export interface SnapshotOptions {
   did?: string
   /** Puts off checking a CAR until it is listed, for callers who need only part of its tree. */
   lazy?: boolean
+  /** Looks at each record of a CAR as its hash is checked, which saves `verify` a pass. */
+  willVerify?: boolean
   /** For messages. */
   name?: string
 }
 
-/** A file or folder, read into memory. */
+/** A file or a folder that has been opened. */
 export interface Snapshot extends Source {
   readonly kind: Kind
   readonly size: number
   readonly faults: readonly Fault[]
   readonly notes: readonly string[]
+  /** Frees a large file that is read in place. Otherwise that waits for the garbage collector. */
+  close?(): void
 }
 
 export interface Placed {

@@ -58,9 +58,17 @@ export class Writer {
   }
 
   async *car(): AsyncGenerator<Buffer> {
-    const { signer, allowGaps, did = this.source.head.did, now = Date.now() } = this.#options
     checkWritten(this.source)
     const writer = new CarWriter()
+    try {
+      yield* this.#car(writer)
+    } finally {
+      writer.close()
+    }
+  }
+
+  async *#car(writer: CarWriter): AsyncGenerator<Buffer> {
+    const { signer, allowGaps, did = this.source.head.did, now = Date.now() } = this.#options
     for await (const page of this.pages()) for (const { key, bytes } of page) writer.add(key, bytes!)
     const data = writer.root()
 

@@ -6,11 +6,11 @@ import { FieldPath } from '../atproto/value/fields.js'
 import { type PublicKeySource, readPublicKey, signatureProblem } from '../atproto/signing-keys.js'
 import type { Lexicons } from '../atproto/lexicon/lexicons.js'
 import { collectionProblem, rkeyProblem } from '../atproto/syntax.js'
-import type { LiveEntry } from '../repo/entry.js'
+import type { LiveEntry, RepoEntry } from '../repo/entry.js'
 import { splitKey } from '../repo/keys.js'
 import { asSource, type Source, type SourceOrRepo } from '../repo/source.js'
-import { counted, firstFew } from '../base/wording.js'
-import { CarSource, DamagedCar } from '../formats/car/source.js'
+import { firstFew } from '../base/wording.js'
+import { DamagedCar } from '../formats/car/source.js'
 import { type SourceOptions, withSource } from '../formats/open.js'
 
 export interface VerifyOptions {
@@ -37,7 +37,7 @@ export async function verify(
 ): Promise<Verdict> {
   const work = (source: Source): Promise<Verdict> => verifySource(source, options)
   return typeof target === 'string'
-    ? withSource(target, { ...options, salvage: true }, work).catch(verdictOnRefusal)
+    ? withSource(target, { ...options, salvage: true, willVerify: true }, work).catch(verdictOnRefusal)
     : asSource(target, work)
 }
 
@@ -68,8 +68,10 @@ async function verifySource(source: Source, options: VerifyOptions): Promise<Ver
   }
   const commit = source.head.commit ? readCommit(source.head.commit) : undefined
   verdict.problems = [...(source.faults ?? [])]
-  verdict.notes = [...(source.notes ?? []), ...(source instanceof CarSource ? extrasOf(source) : [])]
-  await checkRecords(source, options, verdict)
+  verdict.notes = [...(source.notes ?? [])]
+  const suspects = options.lexicons ? undefined : source.suspects?.()
+  const checked = await checkRecords(suspects ?? source.pages({ only: 'records' }), options, verdict)
+  verdict.records = suspects ? source.size! : checked
   const audit = await source.audit?.()
   verdict.problems = verdict.problems.concat(audit?.problems ?? [])
   verdict.notes.push(...(audit?.notes ?? []))
@@ -77,21 +79,15 @@ async function verifySource(source: Source, options: VerifyOptions): Promise<Ver
   return { ...verdict, ok: verdict.problems.length === 0 }
 }
 
-function extrasOf({ car, content }: CarSource): string[] {
-  const unreachable =
-    car.size - car.repeated - content.used.reduce((sum, used) => sum + used, 0) + car.foreign
-  return [
-    ...(car.repeated > 0
-      ? [`the file has ${counted(car.repeated, 'extra copy', 'extra copies')} of repeated blocks`]
-      : []),
-    ...(unreachable > 0 ? [`the file has ${counted(unreachable, 'unreachable block')}`] : []),
-  ]
-}
-
 const TYPE = new FieldPath(['$type'])
 const DELETED = new FieldPath(['$deleted'])
 
-async function checkRecords(source: Source, { lexicons }: VerifyOptions, verdict: Verdict): Promise<void> {
+/** Returns how many there were. */
+async function checkRecords(
+  pages: AsyncIterable<RepoEntry[]>,
+  { lexicons }: VerifyOptions,
+  verdict: Verdict,
+): Promise<number> {
   const mistyped: string[] = []
   const lookalikes: string[] = []
   const schemaless = new Set<string>()
@@ -116,8 +112,9 @@ async function checkRecords(source: Source, { lexicons }: VerifyOptions, verdict
       }
     } else if (lexicons) schemaless.add(collection)
   }
-  for await (const page of source.pages({ only: 'records' })) {
-    verdict.records += page.length
+  let count = 0
+  for await (const page of pages) {
+    count += page.length
     for (const entry of page) check(entry as LiveEntry)
   }
 
@@ -129,6 +126,7 @@ async function checkRecords(source: Source, { lexicons }: VerifyOptions, verdict
   for (const [names, remark] of remarks) {
     if (names.length > 0) verdict.notes.push(`${remark} ${firstFew(names)}`)
   }
+  return count
 }
 
 async function checkSignature(

@@ -1,6 +1,8 @@
 import { readPublicKey, signatureProblem } from '../atproto/signing-keys.js'
 import { hasCode, RepobaseError } from '../base/errors.js'
-import { CarSource } from '../formats/car/source.js'
+import { bytesInMemory } from '../base/byte-source.js'
+import { openCar } from '../formats/car/open.js'
+import type { CarSource } from '../formats/car/source.js'
 import { LostAnswer, type Network, parseBody, Refusal, xrpcUrl } from './http.js'
 import type { Account } from './identity.js'
 import { type Password, Session } from './session.js'
@@ -73,7 +75,11 @@ export class Remote {
       const { body } = await this.read((headers) => this.network.request(url, { headers }))
       this.network.options.onProgress?.('Checking the download')
       try {
-        return new CarSource(`the repo on ${host}`, 'car', body, { salvage: salvage && isLast })
+        const source = await openCar(`the repo on ${host}`, bytesInMemory(body), {
+          salvage: salvage && isLast,
+        })
+        await source.get([])
+        return source
       } catch (error) {
         // A download can end early without a sign, and a PDS does not hold the repo still for an export.
         if (!hasCode(error, 'damaged', 'invalid_input')) throw error

@@ -1,3 +1,4 @@
+import type { BlockStore } from '../atproto/car/blocks.js'
 import type { Fault, Gap } from '../atproto/fault.js'
 import { type Reason, RepobaseError } from '../base/errors.js'
 import type { KeyRange } from '../base/key-order.js'
@@ -68,6 +69,18 @@ export interface Source {
   /** Checks what lies beneath the records, such as a store's file and its proof. */
   audit?(): Promise<Audit>
   reserved?(): AsyncIterable<ReservedEntry[]>
+  /** Set where the records lie in the blocks of a signed tree. */
+  readonly tree?: SignedTree
+  /** The records that may have a fault in their key or content, where the rest of `size` are known to have none. */
+  suspects?(): AsyncIterable<RepoEntry[]>
+}
+
+export interface SignedTree {
+  readonly blocks: BlockStore
+  /** The commit's `data`. */
+  readonly root: string
+  /** Checks the whole tree, and gives what it lacks. Throws `damaged` for any other fault, unless salvaging. */
+  gaps(): Promise<Gap[]>
 }
 
 /** A source, or a repo that can give one. */

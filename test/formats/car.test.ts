@@ -2,7 +2,7 @@ import { P256Keypair } from '@atproto/crypto'
 import { cidForRecord, MemoryBlockstore, MST, readCarWithRoot, verifyRepoCar } from '@atproto/repo'
 import { existsSync, readdirSync, statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { Car } from '../../src/atproto/car/car.js'
+import { readCar } from '../../src/atproto/car/reader.js'
 import { cidOf, encodeRecord, exportSource, openSnapshot, rootOf, walkTree } from '../../src/index.js'
 import {
   blocksOf,
@@ -63,8 +63,8 @@ test('an export is the commit, then the tree depth first, and nothing else', asy
   const source = await openSnapshot(box.path('b.car'))
   const order = new Set([source.commit.cid])
   await walkTree(source, ({ cid }) => order.add(cid))
-  const car = new Car(box.read('b.car'))
-  expect([...car.cids].map((at) => car.cidAt(at))).toEqual([...order])
+  const { blocks } = readCar(box.read('b.car'))
+  expect(Array.from({ length: blocks.size }, (_, number) => blocks.load(number).cid)).toEqual([...order])
 })
 
 describe('signing', () => {

@@ -1,5 +1,5 @@
 import { readdirSync } from 'node:fs'
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { cidOf, diff, openSnapshot } from '../../src/index.js'
 import { carOf, note, NOTE, notes } from '../support/cars.js'
 import { seeded } from '../support/random.js'
@@ -21,10 +21,11 @@ test.for([1, 2, 3, 4, 5, 6, 7, 8])(
     const sources = await Promise.all(
       [a, b].map(async (records) => openSnapshot(await carOf(records), { lazy: true })),
     )
+    const listings = sources.map((source) => vi.spyOn(source, 'pages'))
     expect((await collect(diff(...sources))).map(({ action, key }) => [action, key])).toEqual(
       expected.map((key) => [!a[key] ? 'create' : b[key] ? 'update' : 'delete', key]),
     )
-    expect(sources.map((source) => source.isChecked)).toEqual([false, false])
+    expect(listings.flatMap((listing) => listing.mock.calls)).toEqual([])
   },
 )
 

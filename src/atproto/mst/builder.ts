@@ -7,7 +7,7 @@ import { layerOf, type MstNode, writeNode } from './node.js'
 /** `first` counts the keys before the node's subtree. */
 export type NodeListener = (digest: Digest, bytes: Buffer, first: number, layer: number) => void
 
-interface OpenNode extends MstNode<Digest> {
+interface OpenNode extends MstNode {
   first: number
   layer: number
 }
@@ -24,12 +24,20 @@ export class MstBuilder {
     this.#onNode = onNode
   }
 
-  add(key: string, value: Digest): void {
-    const layer = layerOf(key)
+  /** Give the key's layer if it is known, which saves a hash. */
+  add(key: string, value: Digest, layer = layerOf(key)): void {
     this.#closeBelow(layer)
     if (this.#node(layer, this.#count++).entries.push({ key, value, right: null }) > LIMITS.mstWidth) {
       throw new RepobaseError('limit', `${key}: its MST node would have more than ${LIMITS.mstWidth} entries`)
     }
+  }
+
+  /**
+   * Takes a finished subtree in place of its keys. Only keys of higher layers may be beside it, and the
+   * tree must have one such key.
+   */
+  addSubtree(root: Digest, layer: number): void {
+    this.#attach(root, layer, this.#count)
   }
 
   /** The CID of the root. A subtree's can lie above its highest key: give its `layer`. */
@@ -48,11 +56,15 @@ export class MstBuilder {
       const node = this.#open[layer]
       if (!node) continue
       this.#open[layer] = undefined
-      const parent = this.#node(layer + 1, node.first)
-      const entry = parent.entries.at(-1)
-      if (entry) entry.right = this.#close(node)
-      else parent.left = this.#close(node)
+      this.#attach(this.#close(node), layer, node.first)
     }
+  }
+
+  #attach(child: Digest, layer: number, first: number): void {
+    const parent = this.#node(layer + 1, first)
+    const entry = parent.entries.at(-1)
+    if (entry) entry.right = child
+    else parent.left = child
   }
 
   #close(node: OpenNode): Digest {

@@ -1,3 +1,4 @@
+import { wordsOf } from '../../base/byte-source.js'
 import { checkSize, LIMITS, PAGE } from '../../base/limits.js'
 
 /** 1 for the characters that need no escaping in JSON or TSV: printable ASCII, less quote and backslash. */
@@ -6,6 +7,8 @@ export const PLAIN = new Uint8Array(256).fill(1, 0x20, 0x7f).fill(0, 0x22, 0x23)
 /** Appends to one buffer, which grows as needed. */
 export class ByteWriter {
   bytes: Buffer
+  /** The same bytes, to be written several at a time. */
+  words: DataView
   length = 0
   #shared: SharedArrayBuffer | undefined
 
@@ -13,6 +16,7 @@ export class ByteWriter {
   constructor(capacity = 1024) {
     this.bytes =
       capacity > PAGE.bytes ? Buffer.from(new SharedArrayBuffer(capacity)) : Buffer.allocUnsafe(capacity)
+    this.words = wordsOf(this.bytes)
   }
 
   /** Makes room for `count` more bytes, and returns the buffer that has it. */
@@ -31,6 +35,7 @@ export class ByteWriter {
       ;(this.#shared ??= new SharedArrayBuffer(0, { maxByteLength: LIMITS.fileBytes })).grow(size)
     }
     this.bytes = this.#shared ? Buffer.from(this.#shared, 0, size) : Buffer.allocUnsafe(size)
+    this.words = wordsOf(this.bytes)
     if (!inPlace) old.copy(this.bytes, 0, 0, this.length)
   }
 

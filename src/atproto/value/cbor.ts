@@ -13,8 +13,20 @@ export const NULL = 0xf6
 export const FLOAT = 0xfb
 export const LINK_TAG = 42
 
+/** The least argument that needs 1, 2, 4 and 8 bytes. */
+const LEAST_FOR_SIZE = [24, 2 ** 8, 2 ** 16, 2 ** 32]
+
 /** Thrown for bytes that are not what their reader expects. Callers turn it into a reason or a fault. */
 export class Malformed extends Error {}
+
+// Throwing from a function of its own keeps a caller short enough to be inlined.
+function endsEarly(): never {
+  throw new Malformed('its CBOR ends early')
+}
+
+function hasWrongType(what: string): never {
+  throw new Malformed(`${what} has the wrong type`)
+}
 
 /** Steps through CBOR in place. Nothing is allocated, and nothing is read past `end`. */
 export class CborReader {
@@ -32,9 +44,19 @@ export class CborReader {
     this.end = end
   }
 
+  /** Starts on other bytes, which saves a new reader. */
+  reset(bytes: Buffer, start: number, end: number): this {
+    this.bytes = bytes
+    this.position = start
+    this.end = end
+    this.shortest = true
+    return this
+  }
+
   /** Reads the head of an item and returns its major type. */
   head(): number {
-    const first = this.bytes[this.take(1)]
+    if (this.position >= this.end) endsEarly()
+    const first = this.bytes[this.position++]
     const info = first & 31
     if (info < 24) this.argument = info
     else this.#longArgument(info, first >> 5)
@@ -46,21 +68,21 @@ export class CborReader {
     const size = 1 << (info - 24)
     let value = 0
     for (let at = this.take(size); at < this.position; at++) value = value * 256 + this.bytes[at]
-    if (major !== SIMPLE && value < (size === 1 ? 24 : 2 ** (size * 4))) this.shortest = false
+    if (major !== SIMPLE && value < LEAST_FOR_SIZE[info - 24]) this.shortest = false
     this.argument = value
   }
 
   /** Moves past `length` bytes and returns where they start. */
   take(length: number): number {
     const start = this.position
-    if (length > this.end - start) throw new Malformed('its CBOR ends early')
+    if (length > this.end - start) endsEarly()
     this.position += length
     return start
   }
 
   /** Reads a head of the given major type and returns its argument. */
   expect(major: number, what: string): number {
-    if (this.head() !== major) throw new Malformed(`${what} has the wrong type`)
+    if (this.head() !== major) hasWrongType(what)
     return this.argument
   }
 

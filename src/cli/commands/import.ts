@@ -43,6 +43,8 @@ export const define: Define = (command, context) => {
           `${source.name} belongs to ${source.head.did ?? 'no account'}, not to ${flags.did}`,
         )
       }
+      // A CAR that lacks blocks is refused here, before a store is made for it.
+      await source.get([])
       if (flags.fillGaps) {
         const filled = await writeRepo(context, flags, (repo) =>
           runChange(context, flags, { counts: true }, (run) => fillGaps(repo, source, run)),

@@ -1,100 +1,106 @@
-import type { Car } from '../../atproto/car/car.js'
-import { formatCid } from '../../atproto/cid.js'
-import { type Commit, commitProblems, readCommit } from '../../atproto/commit.js'
+import type { BlockStore } from '../../atproto/car/blocks.js'
 import type { Fault, Gap } from '../../atproto/fault.js'
-import { lossOf, TreeWalk, type WalkOptions } from '../../atproto/mst/reader.js'
-import { RepobaseError } from '../../base/errors.js'
-import { compareKeys } from '../../base/key-order.js'
-import { isWritableKey } from '../../repo/keys.js'
-import type { Keys } from '../../repo/sorted-entries.js'
-import { KeyList } from './key-list.js'
+import { CHANGED, INTACT, type TreeEntry, type TreeVisitor, walkMst } from '../../atproto/mst/walk.js'
+import { collectionProblem, rkeyProblem } from '../../atproto/syntax.js'
+import { isWritableKey, splitKey } from '../../repo/keys.js'
+import { RecordList, RunWriter } from './record-list.js'
+import { continueSurvey, newSurvey, startSurvey, type Survey } from './survey.js'
 
-/** The commit at the root of a CAR, or why it is lost. Throws if the root is something else. */
-export function findCommit(car: Car): Commit | Fault {
-  const block = car.findCid(car.root)
-  const loss = lossOf(car, block, 'the commit')
-  if (loss && (block >= 0 || car.size > 0 || car.foreign === 0)) {
-    return { ...loss, place: formatCid(car.root) }
-  }
-  const commit = loss ? undefined : readCommit(Buffer.from(car.content(block)))
-  if (commit) return commit
-  throw new RepobaseError(
-    'invalid_input',
-    'it is a valid CAR but not a repo: its root is not an atproto commit',
-  )
-}
-
-/** The records of a CAR that are proven by their hashes, in key order, and all that is wrong with it. */
-export interface CarContent {
-  keys: Keys
-  blocks: Int32Array
+/** The records of a tree that are proven by their hashes, and all that is wrong with it. */
+export interface TreeContent {
+  records: RecordList
   faults: Fault[]
   gaps: Gap[]
-  /** 1 for each block that the commit reaches. */
-  used: Uint8Array
+  /** As `walkMst` leaves them. */
+  marks: Uint8Array
 }
 
-/** No entry of a node is shorter than the link to its record. */
-const LEAST_ENTRY_BYTES = 41
+/**
+ * Checks every block and a tree. A second thread hashes the blocks while this one walks the tree as if
+ * all were intact. If one turns out not to be, the tree is walked again.
+ */
+export class TreeCheck {
+  readonly survey: Survey
+  readonly #blocks: BlockStore
+  readonly #elsewhere: Promise<void> | undefined
 
-/** Checks the commit and what it reaches, less the subtrees that `onNode` leaves out. */
-export function checkTree(car: Car, commit: Commit, onNode?: WalkOptions['onNode']): CarContent {
-  const cids = new Uint32Array(Math.ceil(car.bytes.length / LEAST_ENTRY_BYTES))
-  const keys = new KeyList()
-  const badPaths: Fault[] = []
-  const tree = new TreeWalk(car, commit.data, {
-    onNode,
-    onKey(key, cid) {
-      if (!isWritableKey(key)) {
-        return void badPaths.push({
-          kind: 'path',
-          place: key,
-          message: 'the key is reserved, or is not collection/rkey',
-        })
-      }
-      cids[keys.length] = cid
-      keys.push(key)
-    },
-  })
-  const { gaps, nodes: used } = tree
-  const faults: Fault[] = [
-    ...(car.fault ? [car.fault] : []),
-    ...commitProblems(commit).map((problem): Fault => ({
-      kind: 'commit',
-      place: commit.cid,
-      message: `in the commit, ${problem}`,
-    })),
-    ...tree.faults,
-    ...badPaths,
-  ]
-
-  used[car.findCid(car.root)] = 1
-  const blocks = car.index.findAll(cids.subarray(0, keys.length))
-  for (let index = 0; index < blocks.length; index++) {
-    const loss = lossOf(car, blocks[index], "the record's block")
-    if (blocks[index] >= 0) used[blocks[index]] = 1
-    if (!loss) continue
-    faults.push({ ...loss, place: keys.at(index) })
-    gaps.push({ key: keys.at(index), cid: car.cidAt(cids[index]) })
-    blocks[index] = -1
+  /** The second thread starts at once. */
+  constructor(blocks: BlockStore, withTypes: boolean) {
+    this.#blocks = blocks
+    this.survey = newSurvey(blocks, withTypes)
+    this.#elsewhere = startSurvey(blocks, this.survey)
   }
-  return { ...(faults.length === 0 ? { keys, blocks } : survivors(keys, blocks)), faults, gaps, used }
-}
 
-/** Leaves out lost records, and puts right the order of a misshapen tree. */
-function survivors(keys: KeyList, blocks: Int32Array): Pick<CarContent, 'keys' | 'blocks'> {
-  const found = new Map<string, number>()
-  blocks.forEach((block, index) => block >= 0 && found.set(keys.at(index), block))
-  const sorted = [...found.keys()].sort(compareKeys)
-  return { keys: sorted, blocks: Int32Array.from(sorted, (key) => found.get(key)!) }
-}
-
-/** Also hashes the blocks that the commit does not reach. */
-export function checkCar(car: Car, commit: Commit): CarContent {
-  const content = checkTree(car, commit)
-  for (let block = 0; block < car.size; block++) {
-    const loss = content.used[block] ? undefined : lossOf(car, block, 'a block outside the tree')
-    if (loss) content.faults.push({ ...loss, place: car.cidAt(car.cids[block]) })
+  async finish(root: string): Promise<TreeContent> {
+    const blocks = this.#blocks
+    const { states } = this.survey
+    const hopeful = listRecords(blocks, root, new Uint8Array(blocks.size).fill(INTACT))
+    continueSurvey(blocks, this.survey)
+    await this.#elsewhere
+    return states.includes(CHANGED) ? listRecords(blocks, root, Uint8Array.from(states)) : hopeful
   }
-  return content
+}
+
+/** Walks a tree on this thread, and hashes the blocks that it reads, unless `marks` tells their state. */
+export function listRecords(
+  blocks: BlockStore,
+  root: string,
+  marks: Uint8Array,
+  enter?: TreeVisitor['enter'],
+): TreeContent {
+  const lister = new Lister()
+  const onEntry = (entry: TreeEntry): void => lister.add(entry)
+  const { faults, recordFaults, gaps, isSorted } = walkMst(blocks, root, { enter, onEntry }, marks)
+  const runs = lister.runs.finish()
+  return {
+    records: isSorted ? new RecordList(runs) : RecordList.sorting(runs),
+    faults: [...faults, ...lister.badPaths, ...recordFaults],
+    gaps,
+    marks,
+  }
+}
+
+/** 1 for the characters of a TID, and the other digits. */
+const TID_LIKE = new Uint8Array(256).fill(1, 0x30, 0x3a).fill(1, 0x61, 0x7b)
+
+class Lister {
+  readonly runs = new RunWriter()
+  readonly badPaths: Fault[] = []
+  /** Of the key just before, or -1 if it was not listed. */
+  #lastLength = -1
+  /** Of the last key that was listed, or Infinity if its syntax is wrong. */
+  #collectionLength = Infinity
+
+  add(entry: TreeEntry): void {
+    const key = entry.keyBytes
+    const shared = this.#lastLength < 0 ? 0 : entry.sharedBytes
+    const isListed = this.#isLikeLast(key, shared) ? entry.isProven() : this.#takeUnlike(entry)
+    this.#lastLength = isListed ? key.length : -1
+    if (isListed) this.runs.add(key, shared, entry.block)
+  }
+
+  /** A valid key stays valid when the end of its rkey turns into a TID's characters. That saves a string. */
+  #isLikeLast(key: Buffer, shared: number): boolean {
+    if (shared <= this.#collectionLength || key.length !== this.#lastLength) return false
+    for (let at = shared; at < key.length; at++) if (TID_LIKE[key[at]] === 0) return false
+    return true
+  }
+
+  /** Says whether the entry is to be listed. */
+  #takeUnlike(entry: TreeEntry): boolean {
+    const { key } = entry
+    if (!isWritableKey(key)) {
+      this.badPaths.push({
+        kind: 'path',
+        place: key,
+        message: 'the key is reserved, or is not collection/rkey',
+      })
+      return false
+    }
+    const { collection, rkey } = splitKey(key)!
+    const isValid = !collectionProblem(collection) && !rkeyProblem(rkey)
+    this.#collectionLength = isValid ? collection.length : Infinity
+    this.runs.setCollection(isValid ? collection : null)
+    return entry.isProven()
+  }
 }

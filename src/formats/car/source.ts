@@ -1,15 +1,19 @@
-import { Car, PREFETCH } from '../../atproto/car/car.js'
-import type { Commit } from '../../atproto/commit.js'
+import { findBlock } from '../../atproto/car/blocks.js'
+import type { Car } from '../../atproto/car/reader.js'
+import { type Commit, commitProblems, readCommit } from '../../atproto/commit.js'
 import type { Fault, Gap } from '../../atproto/fault.js'
-import { findRecord } from '../../atproto/mst/reader.js'
+import { findPath } from '../../atproto/mst/path.js'
+import { CHANGED, INTACT, lossOf, REACHED } from '../../atproto/mst/walk.js'
 import { isTid } from '../../atproto/tid.js'
-import { at, RepobaseError } from '../../base/errors.js'
-import { type Facts, type RepoEntry } from '../../repo/entry.js'
-import { SortedEntries } from '../../repo/sorted-entries.js'
-import type { EntryRange, Head } from '../../repo/source.js'
-import { firstFew } from '../../base/wording.js'
-import { type CarContent, checkCar, findCommit } from './check.js'
+import { RepobaseError } from '../../base/errors.js'
+import { counted, firstFew } from '../../base/wording.js'
+import type { RepoEntry } from '../../repo/entry.js'
+import type { Audit, EntryRange, Head, SignedTree } from '../../repo/source.js'
 import type { Snapshot, SnapshotOptions } from '../snapshot.js'
+import { listRecords, TreeCheck, type TreeContent } from './check.js'
+import { TreeEntries } from './entries.js'
+import type { Listed } from './record-list.js'
+import { suspectsIn } from './survey.js'
 
 /** A CAR that is refused for its faults, all of which are here. */
 export class DamagedCar extends RepobaseError {
@@ -24,44 +28,64 @@ export class DamagedCar extends RepobaseError {
   }
 }
 
+/** A signed repo, read from the blocks of a CAR or of anything that holds the same. */
 export class CarSource implements Snapshot {
   readonly name: string
   readonly kind: 'car' | 'pds'
-  readonly car: Car
   readonly commit: Commit
+  readonly tree: SignedTree
   readonly notes = []
+  readonly #car: Car
+  readonly #rev: string | null
+  readonly #entries: TreeEntries
   readonly #salvage: boolean
-  readonly #lazy: boolean
-  readonly #facts: Facts
-  #checked: { content: CarContent; entries: SortedEntries } | undefined
+  #check: TreeCheck | undefined
+  #checked: Promise<TreeContent> | undefined
+  #content: TreeContent | undefined
 
-  constructor(
+  /** Takes the CAR over, and closes it if it is refused. One that only lacks blocks is refused when read. */
+  static async open(
     name: string,
     kind: 'car' | 'pds',
-    bytes: Buffer,
-    { salvage = false, lazy = false }: SnapshotOptions,
-  ) {
+    car: Car,
+    options: SnapshotOptions,
+  ): Promise<CarSource> {
+    try {
+      const source = new CarSource(name, kind, car, options)
+      if (!options.lazy || car.fault) await source.tree.gaps()
+      return source
+    } catch (error) {
+      car.close?.()
+      throw error
+    }
+  }
+
+  private constructor(name: string, kind: 'car' | 'pds', car: Car, options: SnapshotOptions) {
     this.name = name
     this.kind = kind
-    this.car = at(name, () => new Car(bytes, !lazy))
-    const commit = at(name, () => findCommit(this.car))
-    if ('kind' in commit) {
-      const faults = this.car.fault ? [this.car.fault, commit] : [commit]
-      throw new DamagedCar(name, faults, false)
+    if (!options.lazy) this.#check = new TreeCheck(car.blocks, options.willVerify ?? false)
+    this.commit = commitOf(name, car)
+    this.#car = car
+    this.#rev = this.commit.rev && isTid(this.commit.rev) ? this.commit.rev : null
+    this.#entries = new TreeEntries(car.blocks, this.#rev)
+    this.#salvage = options.salvage ?? false
+    this.tree = {
+      blocks: car.blocks,
+      root: this.commit.data,
+      gaps: async () => {
+        const { faults, gaps } = await this.#checkAll()
+        if (faults.some(({ kind }) => kind !== 'missing')) this.#refuseUnlessSalvaged(faults)
+        return gaps
+      },
     }
-    this.commit = commit
-    this.#salvage = salvage
-    this.#lazy = lazy
-    this.#facts = { edit: 0, seen: commit.rev && isTid(commit.rev) ? commit.rev : null, base: null }
-    if (!lazy || this.car.fault) this.#check()
   }
 
   get head(): Head {
-    return { did: this.commit.did, rev: this.#facts.seen, commit: this.commit.bytes }
+    return { did: this.commit.did, rev: this.#rev, commit: this.commit.bytes }
   }
 
   async gaps(): Promise<Gap[]> {
-    return this.#salvage ? this.content.gaps : []
+    return this.#salvage ? this.tree.gaps() : []
   }
 
   get signed(): 'complete' | 'partial' {
@@ -70,75 +94,117 @@ export class CarSource implements Snapshot {
 
   /** Without salvage, any fault is thrown by the first read that meets it. */
   get faults(): readonly Fault[] {
-    return this.#salvage ? this.content.faults : []
+    return this.#salvage ? this.#checkNow().faults : []
   }
 
   get size(): number {
-    return this.content.keys.length
-  }
-
-  get content(): CarContent {
-    return this.#check().content
-  }
-
-  get isChecked(): boolean {
-    return this.#checked !== undefined
+    return this.#checkNow().records.size
   }
 
   async get(keys: readonly string[]): Promise<RepoEntry[]> {
-    const blocks =
-      this.#checked || this.#salvage
-        ? [undefined]
-        : keys.map((key) => findRecord(this.car, this.commit.data, key))
-    if (blocks.includes(undefined)) return this.#check().entries.get(keys)
-    return keys.flatMap((key, index) => (blocks[index] === null ? [] : this.#entry(key, blocks[index]!)))
+    const found = this.#content || this.#salvage ? undefined : this.#followPaths(keys)
+    return this.#entries.of(found ?? (await this.#readable()).records.get(keys))
   }
 
-  pages(range?: EntryRange): AsyncGenerator<RepoEntry[]> {
-    return this.#check().entries.pages(range)
+  async *pages(range?: EntryRange): AsyncGenerator<RepoEntry[]> {
+    yield* this.#entries.pages((await this.#readable()).records, range)
   }
 
-  entriesOf({ keys, blocks }: CarContent): SortedEntries {
-    return new SortedEntries(keys, (index, key) => {
-      if (index % PREFETCH === 0) this.car.prefetch(blocks.subarray(index, index + PREFETCH))
-      return this.#entry(key, blocks[index])
-    })
-  }
-
-  #entry(key: string, block: number): RepoEntry {
-    return new CarEntry(key, this.#facts, this.car, block)
-  }
-
-  #check(): { content: CarContent; entries: SortedEntries } {
-    if (this.#checked) return this.#checked
-    if (this.#lazy) this.car.hashAhead()
-    const content = checkCar(this.car, this.commit)
-    if (content.faults.length > 0 && !this.#salvage) {
-      throw new DamagedCar(this.name, content.faults, true)
+  async audit(): Promise<Audit> {
+    const { marks } = await this.#readable()
+    const { blocks, foreign } = this.#car
+    const { repeated = 0 } = blocks
+    let unreachable = blocks.size - repeated + foreign
+    for (let block = 0; block < marks.length; block++) if (marks[block] & REACHED) unreachable--
+    const notes = []
+    if (repeated > 0) {
+      notes.push(`the file has ${counted(repeated, 'extra copy', 'extra copies')} of repeated blocks`)
     }
-    return (this.#checked = { content, entries: this.entriesOf(content) })
+    if (unreachable > 0) notes.push(`the file has ${counted(unreachable, 'unreachable block')}`)
+    return { problems: [], notes }
+  }
+
+  async *suspects(): AsyncGenerator<RepoEntry[]> {
+    const { records } = await this.#readable()
+    yield* this.#entries.pagesOf(suspectsIn(records, this.#check?.survey))
+  }
+
+  close(): void {
+    this.#car.close?.()
+  }
+
+  /** Undefined if damage is in the way, which the whole check then names. */
+  #followPaths(keys: readonly string[]): Listed[] | undefined {
+    const { blocks, root } = this.tree
+    const found: Listed[] = []
+    for (const key of keys) {
+      const { proof, cid } = findPath(blocks, root, key)
+      if (proof === 'absent') continue
+      const block = cid === undefined ? -1 : findBlock(blocks, cid)
+      if (block < 0 || !blocks.load(block).isIntact()) return undefined
+      found.push({ key, block })
+    }
+    return found
+  }
+
+  async #readable(): Promise<TreeContent> {
+    const content = await this.#checkAll()
+    if (content.faults.length > 0) this.#refuseUnlessSalvaged(content.faults)
+    return content
+  }
+
+  #refuseUnlessSalvaged(faults: readonly Fault[]): void {
+    if (!this.#salvage) throw new DamagedCar(this.name, faults, true)
+  }
+
+  async #checkAll(): Promise<TreeContent> {
+    if (this.#content) return this.#content
+    this.#check ??= new TreeCheck(this.tree.blocks, false)
+    const content = await (this.#checked ??= this.#check.finish(this.tree.root))
+    return (this.#content ??= this.#withOuterFaults(content))
+  }
+
+  /** For what cannot wait for a second thread. Only a lazy source can still be unchecked here. */
+  #checkNow(): TreeContent {
+    const { blocks, root } = this.tree
+    return (this.#content ??= this.#withOuterFaults(listRecords(blocks, root, new Uint8Array(blocks.size))))
+  }
+
+  /** Adds the faults of the file, of the commit, and of the blocks that the tree does not reach. */
+  #withOuterFaults(content: TreeContent): TreeContent {
+    const { blocks, root, fault } = this.#car
+    const { marks } = content
+    const faults: Fault[] = fault ? [fault] : []
+    for (const problem of commitProblems(this.commit)) {
+      faults.push({ kind: 'commit', place: root, message: `in the commit, ${problem}` })
+    }
+    for (const treeFault of content.faults) faults.push(treeFault)
+
+    marks[findBlock(blocks, root)] |= REACHED
+    for (let number = 0; number < marks.length; number++) {
+      if (marks[number] & (REACHED | INTACT)) continue
+      const block = blocks.load(number)
+      if (marks[number] & CHANGED || !block.isIntact()) {
+        faults.push({ ...lossOf(number, 'a block outside the tree'), place: block.cid })
+      }
+    }
+    blocks.checkUnchanged?.()
+    return { ...content, faults }
   }
 }
 
-class CarEntry implements RepoEntry {
-  key: string
-  bytes: Buffer
-  facts: Facts
-  expiresAt = null
-  version = null
-  updatedAt = null
-  readonly #car: Car
-  readonly #block: number
-
-  constructor(key: string, facts: Facts, car: Car, block: number) {
-    this.key = key
-    this.bytes = car.content(block)
-    this.facts = facts
-    this.#car = car
-    this.#block = block
+function commitOf(name: string, { blocks, root, foreign, fault }: Car): Commit {
+  const number = findBlock(blocks, root)
+  const block = number < 0 ? undefined : blocks.load(number)
+  const isForeign = blocks.size === 0 && foreign > 0
+  if (!block?.isIntact() && !isForeign) {
+    const loss = { ...lossOf(number, 'the commit'), place: root }
+    throw new DamagedCar(name, fault ? [fault, loss] : [loss], false)
   }
-
-  get cid(): string {
-    return this.#car.cidAt(this.#car.cids[this.#block])
-  }
+  const commit = block && readCommit(Buffer.from(block.content()))
+  if (commit) return commit
+  throw new RepobaseError(
+    'invalid_input',
+    `${name}: it is a valid CAR but not a repo: its root is not an atproto commit`,
+  )
 }

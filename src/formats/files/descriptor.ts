@@ -21,7 +21,12 @@ export function withDescriptor<T>(path: string, read: (descriptor: number) => T)
 }
 
 export function isSqlite(path: string): boolean {
-  return withDescriptor(path, startOf).equals(SQLITE_HEADER)
+  return readStart(path).equals(SQLITE_HEADER)
+}
+
+/** Enough of a file to tell its kind. */
+export function readStart(path: string): Buffer {
+  return withDescriptor(path, startOf)
 }
 
 function startOf(descriptor: number): Buffer {

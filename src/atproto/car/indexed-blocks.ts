@@ -1,0 +1,212 @@
+import { type ByteSource, openShared, type SharedBytes } from '../../base/byte-source.js'
+import { ByteWriter } from '../value/byte-writer.js'
+import { CID_BYTES, type Digest, digestOf, writeCid } from '../cid.js'
+import { Block, type BlockStore } from './blocks.js'
+
+/** Where blocks lie, each as its CID and then its content. It says what a position means. */
+export type Medium = Pick<ByteSource, 'read'> &
+  Partial<Pick<ByteSource, 'words' | 'checkUnchanged' | 'share'>>
+
+export interface SharedBlocks {
+  bytes: SharedBytes
+  byteLength: number
+  size: number
+  rows: Int32Array
+}
+
+// A block's row. Its position takes two numbers, so that a file may be larger than 2 GiB.
+const [HASH, LENGTH, POSITION_LOW, POSITION_HIGH] = [0, 1, 2, 3]
+const ROW = 4
+const HIGH = 2 ** 30
+
+/** Takes what `prefetch` reads, so that the compiler cannot leave the reads out. */
+const ahead = new Int32Array(32)
+
+/** Finds blocks by the bytes of their CIDs. It holds about 30 bytes for each, and none of their content. */
+export class IndexedBlocks implements BlockStore {
+  size = 0
+  #repeated = 0
+  #byteLength = 0
+  /** The blocks before this one have their slots. The rest wait, as a second thread can start without. */
+  #placed = 0
+  readonly #medium: Medium
+  /** Random, so that no file can be made to fill one slot. */
+  readonly #seed = (Math.random() * 2 ** 32) | 0
+  #rows: Int32Array
+  /** A hash table of block numbers plus one, at most half full. */
+  #slots: Int32Array
+  readonly #intactOriginals = new Set<number>()
+  /** A `find` reads the block that a `load` will ask for next. */
+  #lastNumber = -1
+  #last: Block | undefined
+
+  /** A good guess at `expected` saves growing. */
+  constructor(medium: Medium, expected = 0) {
+    const capacity = 2 ** Math.ceil(Math.log2(Math.max(expected, 64)))
+    this.#medium = medium
+    this.#rows = sharedIntegers(capacity * ROW)
+    this.#slots = new Int32Array(capacity * 2)
+  }
+
+  /** These can be loaded, but not found. */
+  static fromShared({ bytes, size, rows }: SharedBlocks): IndexedBlocks {
+    const blocks = new IndexedBlocks(openShared(bytes))
+    blocks.size = size
+    blocks.#rows = rows
+    return blocks
+  }
+
+  /** Notes the block at `position`, whose binary CID is at `at`. `length` includes the CID. */
+  add(cid: DataView, at: number, position: number, length: number): void {
+    if (this.size * ROW === this.#rows.length) this.#grow()
+    const row = this.size++ * ROW
+    this.#rows[row + HASH] = this.#hash(cid, at)
+    this.#rows[row + LENGTH] = length
+    this.#rows[row + POSITION_LOW] = position % HIGH
+    this.#rows[row + POSITION_HIGH] = position / HIGH
+    this.#byteLength += length
+  }
+
+  /** How many came under the CID of an earlier one. Of each such group, the first that is intact is found. */
+  get repeated(): number {
+    this.#place()
+    return this.#repeated
+  }
+
+  find(cid: DataView, at: number): number {
+    if (this.#placed < this.size) this.#place()
+    const hash = this.#hash(cid, at)
+    const slots = this.#slots
+    const mask = slots.length - 1
+    for (let slot = hash & mask; slots[slot] !== 0; slot = (slot + 1) & mask) {
+      const number = slots[slot] - 1
+      if (this.#rows[number * ROW + HASH] === hash && hasCid(this.load(number), cid, at)) return number
+    }
+    return -1
+  }
+
+  load(number: number): Block {
+    if (number === this.#lastNumber) return this.#last!
+    const row = number * ROW
+    const position = this.#rows[row + POSITION_HIGH] * HIGH + this.#rows[row + POSITION_LOW]
+    this.#last = new Block(this.#medium.read(position, this.#rows[row + LENGTH]))
+    this.#lastNumber = number
+    return this.#last
+  }
+
+  /**
+   * A lookup waits for memory three times: for a slot, a row and the block. Taking each step for several
+   * at once lets the waits overlap, which saves a fifth of the time for a shuffled file.
+   */
+  prefetch(cids: DataView, offsets: readonly number[], count: number): void {
+    const { words } = this.#medium
+    if (!words) return
+    const rows = this.#rows
+    const slots = this.#slots
+    const most = Math.min(count, ahead.length)
+    for (let i = 0; i < most; i++) ahead[i] = this.#hash(cids, offsets[i]) & (slots.length - 1)
+    for (let i = 0; i < most; i++) ahead[i] = Math.max(slots[ahead[i]] - 1, 0)
+    for (let i = 0; i < most; i++) ahead[i] = rows[ahead[i] * ROW + POSITION_LOW]
+    for (let i = 0; i < most; i++) {
+      ahead[i] = words.getInt8(ahead[i]) + words.getInt8(ahead[i] + CID_BYTES - 1)
+    }
+  }
+
+  checkUnchanged(): void {
+    this.#medium.checkUnchanged?.()
+  }
+
+  share(): SharedBlocks | undefined {
+    const bytes = this.#medium.share?.()
+    return bytes && { bytes, byteLength: this.#byteLength, size: this.size, rows: this.#rows }
+  }
+
+  /** Hashes a block only once, however many copies of it follow. */
+  #isSpoiled(number: number): boolean {
+    if (this.#intactOriginals.has(number)) return false
+    if (!this.load(number).isIntact()) return true
+    this.#intactOriginals.add(number)
+    return false
+  }
+
+  #hash(cid: DataView, at: number): number {
+    let hash = this.#seed
+    for (let i = at + 4; i < at + CID_BYTES; i += 4) {
+      hash = Math.imul(hash ^ (hash >>> 15) ^ cid.getInt32(i, true), 0x2c1b3c6d)
+    }
+    return hash ^ (hash >>> 15)
+  }
+
+  #place(): void {
+    const rows = this.#rows
+    const slots = this.#slots
+    const mask = slots.length - 1
+    for (let number = this.#placed; number < this.size; number++) {
+      const hash = rows[number * ROW + HASH]
+      let slot = hash & mask
+      while (slots[slot] !== 0) {
+        const earlier = slots[slot] - 1
+        if (rows[earlier * ROW + HASH] === hash && this.#haveSameCid(earlier, number)) break
+        slot = (slot + 1) & mask
+      }
+      if (slots[slot] !== 0) this.#repeated++
+      if (slots[slot] === 0 || this.#isSpoiled(slots[slot] - 1)) slots[slot] = number + 1
+    }
+    this.#placed = this.size
+  }
+
+  #haveSameCid(first: number, second: number): boolean {
+    const { words, cidAt } = this.load(first)
+    return hasCid(this.load(second), words, cidAt)
+  }
+
+  #grow(): void {
+    const rows = sharedIntegers(this.#rows.length * 2)
+    const slots = new Int32Array(this.#slots.length * 2)
+    const mask = slots.length - 1
+    rows.set(this.#rows)
+    for (const held of this.#slots) {
+      if (held === 0) continue
+      let slot = rows[(held - 1) * ROW + HASH] & mask
+      while (slots[slot] !== 0) slot = (slot + 1) & mask
+      slots[slot] = held
+    }
+    this.#rows = rows
+    this.#slots = slots
+  }
+}
+
+function hasCid({ words, cidAt }: Block, cid: DataView, at: number): boolean {
+  for (let i = 0; i < CID_BYTES; i += 4) {
+    if (words.getInt32(cidAt + i, true) !== cid.getInt32(at + i, true)) return false
+  }
+  return true
+}
+
+function sharedIntegers(count: number): Int32Array {
+  return new Int32Array(new SharedArrayBuffer(count * 4))
+}
+
+/** Blocks that are put in one by one. */
+export class MemoryBlocks extends IndexedBlocks {
+  readonly #out: ByteWriter
+
+  constructor(expected = 0) {
+    const out = new ByteWriter()
+    super(
+      { read: (start, length) => ({ bytes: out.bytes, words: out.words, start, end: start + length }) },
+      expected,
+    )
+    this.#out = out
+  }
+
+  /** Copies the content. Give its digest if it is known, which saves hashing. */
+  put(content: Uint8Array, digest: Digest = digestOf(content)): Digest {
+    const out = this.#out
+    const start = out.length
+    out.length = writeCid(out.reserve(CID_BYTES), start, digest)
+    out.append(content)
+    this.add(out.words, start, start, out.length - start)
+    return digest
+  }
+}

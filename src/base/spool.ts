@@ -1,0 +1,93 @@
+import { closeSync, openSync, unlinkSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { type ByteSource, bytesInMemory, bytesOfFile, readFully } from './byte-source.js'
+import { messageOf, RepobaseError } from './errors.js'
+import { checkSize, LIMITS } from './limits.js'
+
+const NAME = 'a temporary file'
+
+/**
+ * Takes bytes of any amount, to be read afterwards. What does not fit in `capacity` goes to a temporary
+ * file that has no name, so nobody else can open it and nothing is left however the process ends.
+ */
+export class Spool {
+  size = 0
+  readonly #buffer: Buffer
+  #held = 0
+  #descriptor: number | undefined
+
+  constructor(capacity = 4 * 2 ** 20) {
+    // Memory that is never written to costs nothing.
+    this.#buffer = Buffer.allocUnsafeSlow(capacity)
+  }
+
+  append(bytes: Uint8Array): void {
+    this.size += bytes.length
+    if (this.#held + bytes.length > this.#buffer.length) this.#flush()
+    if (bytes.length > this.#buffer.length) return this.#write(bytes)
+    this.#buffer.set(bytes, this.#held)
+    this.#held += bytes.length
+  }
+
+  /** Valid until the next `append`. */
+  read(position: number, length: number): Buffer {
+    if (this.#descriptor === undefined) return this.#buffer.subarray(position, position + length)
+    if (this.#held > 0) this.#flush()
+    const bytes = Buffer.allocUnsafe(length)
+    readFully(this.#descriptor, NAME, bytes, 0, length, position)
+    return bytes
+  }
+
+  /** Ends the writing, and hands the file over to the result. */
+  finish(): ByteSource {
+    if (this.#descriptor === undefined) {
+      return bytesInMemory(Buffer.from(this.#buffer.subarray(0, this.#held)))
+    }
+    this.#flush()
+    const descriptor = this.#descriptor
+    this.#descriptor = undefined
+    return bytesOfFile(descriptor, NAME)
+  }
+
+  close(): void {
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor)
+    this.#descriptor = undefined
+  }
+
+  #flush(): void {
+    this.#write(this.#buffer.subarray(0, this.#held))
+    this.#held = 0
+  }
+
+  #write(bytes: Uint8Array): void {
+    try {
+      this.#descriptor ??= openNameless()
+      writeFileSync(this.#descriptor, bytes)
+    } catch (error) {
+      const cause = messageOf(error).split(',')[0]
+      throw new RepobaseError('io', `cannot write ${NAME} in ${tmpdir()}: ${cause}; TMPDIR names the folder`)
+    }
+  }
+}
+
+function openNameless(): number {
+  const path = join(tmpdir(), `repobase-${crypto.randomUUID()}`)
+  const descriptor = openSync(path, 'wx+', 0o600)
+  unlinkSync(path)
+  return descriptor
+}
+
+/** All of a stream, in memory or in a temporary file. */
+export async function spoolStream(stream: AsyncIterable<Uint8Array>, name: string): Promise<ByteSource> {
+  const spool = new Spool()
+  try {
+    for await (const chunk of stream) {
+      checkSize(name, spool.size + chunk.length, LIMITS.streamBytes)
+      spool.append(chunk)
+    }
+    return spool.finish()
+  } finally {
+    spool.close()
+  }
+}

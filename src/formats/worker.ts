@@ -1,0 +1,6 @@
+// The second thread's program. The build bundles it as dist/worker.cjs.
+import { type MessagePort, workerData } from 'node:worker_threads'
+import { serveJobs } from '../base/in-parallel.js'
+import { SURVEY } from './car/survey.js'
+
+serveJobs(workerData as MessagePort, [SURVEY])
