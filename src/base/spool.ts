@@ -79,7 +79,10 @@ function openNameless(): number {
 }
 
 /** All of a stream, in memory or in a temporary file. */
-export async function spoolStream(stream: AsyncIterable<Uint8Array>, name: string): Promise<ByteSource> {
+export async function spoolStream(
+  stream: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  name: string,
+): Promise<ByteSource> {
   const spool = new Spool()
   try {
     for await (const chunk of stream) {

@@ -1,14 +1,13 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
-import { dirname, extname, resolve } from 'node:path'
+import { dirname, resolve } from 'node:path'
 import { messageOf, RepobaseError, systemCode } from '../base/errors.js'
-import { asSource, type Source, type SourceOrRepo } from '../repo/source.js'
+import { asSource, type SourceOrRepo } from '../repo/source.js'
+import { ExportPass, type ExportSummary, type FormatWriter, type PassOptions } from './export-pass.js'
 import { clearAbandonedDrafts, replaceWithDraft } from './files/draft.js'
-import { checkReplaceable, writeFolder } from './dir/writer.js'
-import { WRITABLE_KINDS, type WritableKind } from './snapshot.js'
-import { type ExportSummary, Writer, type WriterOptions } from './writers.js'
+import { type Format, FORMATS, kindOfName, WRITABLE_KINDS, type WritableKind } from './table.js'
 
-export interface ExportOptions extends WriterOptions {
+export interface ExportOptions extends PassOptions {
   /** Told from the file's extension unless given; NDJSON for a stream. */
   as?: WritableKind
   /** Replaces an existing file, or the folder of an earlier export. */
@@ -18,11 +17,12 @@ export interface ExportOptions extends WriterOptions {
 /** Takes each piece in turn. It may keep them, and a promise that it returns is awaited. */
 export type Sink = (piece: Buffer | string) => unknown
 
-const EXTENSIONS: Partial<Record<string, WritableKind>> = {
-  '.car': 'car',
-  '.ndjson': 'ndjson',
-  '.jsonl': 'ndjson',
-  '.json': 'snapshot',
+/** One export under way. */
+interface Job {
+  kind: WritableKind
+  format: Format
+  writer: FormatWriter
+  pass: ExportPass
 }
 
 /** Writes one consistent state of a source. A file or folder appears under its name only when whole. */
@@ -32,27 +32,21 @@ export function exportSource(
   options: ExportOptions = {},
 ): Promise<ExportSummary> {
   return asSource(from, async (source) => {
-    const writer = new Writer(source, options)
-    const kind = options.as ?? (typeof target === 'string' ? kindOf(target) : 'ndjson')
-    if (options.signer && kind !== 'car') {
+    const kind = options.as ?? (typeof target === 'string' ? kindOfTarget(target) : 'ndjson')
+    const format = FORMATS[kind]
+    if (options.signer && !format.signed) {
       throw new RepobaseError('usage', 'only a CAR is signed', { reason: 'unknown_format' })
     }
-    if (typeof target === 'string') await toDisk(writer, kind, target, options.force ?? false)
-    else if (kind === 'dir') throw new RepobaseError('usage', 'a folder cannot be written to a stream')
-    else {
-      // A stream cannot be taken back, so first see that the format can hold every record.
-      if (kind === 'snapshot' || kind === 'statebase') {
-        await drain(new Writer(source, options)[kind](), () => undefined)
-      }
-      await drain(writer[kind](), target)
-    }
-    return writer.summary
+    const job = { kind, format, writer: await format.writer!(), pass: new ExportPass(source, options) }
+    if (typeof target === 'string') await toDisk(job, target, options.force ?? false)
+    else await toStream(job, target)
+    return job.pass.summary
   })
 }
 
-function kindOf(path: string): WritableKind {
+function kindOfTarget(path: string): WritableKind {
   const isFolder = /[\\/]$/.test(path) || statSync(path, { throwIfNoEntry: false })?.isDirectory()
-  const kind = isFolder ? 'dir' : EXTENSIONS[extname(path).toLowerCase()]
+  const kind = isFolder ? WRITABLE_KINDS.find((kind) => FORMATS[kind].form === 'folder') : kindOfName(path)
   if (kind) return kind
   throw new RepobaseError(
     'usage',
@@ -61,26 +55,34 @@ function kindOf(path: string): WritableKind {
   )
 }
 
+async function toStream({ kind, format, writer, pass }: Job, sink: Sink): Promise<void> {
+  if (!writer.pieces) {
+    const what = format.form === 'folder' ? 'a folder' : `the ${kind} format`
+    throw new RepobaseError('usage', `${what} cannot be written to a stream`)
+  }
+  // A stream cannot be taken back, so first see that the format can hold every record.
+  if (format.mayRefuse) await drain(writer.pieces(new ExportPass(pass.source, pass.options)), () => undefined)
+  await drain(writer.pieces(pass), sink)
+}
+
 async function drain(pieces: AsyncIterable<Buffer | string>, sink: Sink): Promise<void> {
   for await (const piece of pieces) await sink(piece)
 }
 
-async function toDisk(writer: Writer, kind: WritableKind, name: string, force: boolean): Promise<void> {
+async function toDisk(job: Job, name: string, force: boolean): Promise<void> {
+  const { writer, pass } = job
   const stats = statSync(name, { throwIfNoEntry: false })
   // A pipe or a device is written to; a rename would put a file in its place.
-  if (stats && !stats.isFile() && !stats.isDirectory() && kind !== 'dir') {
-    return writeFile(name, writer[kind](), false)
-  }
+  if (stats && !stats.isFile() && !stats.isDirectory()) return toDevice(job, name)
 
   const path = stats ? realpathSync(name) : resolve(name)
-  const check = (): Promise<void> => checkTarget(name, kind, force, writer.source)
   try {
     clearAbandonedDrafts(dirname(path))
-    await check()
+    await checkTarget(job, name, force)
     await replaceWithDraft(path, async (draft) => {
-      await (kind === 'dir' ? writeFolder(draft, writer, path) : writeFile(draft, writer[kind](), true))
+      await (writer.pieces ? writeDraft(draft, writer.pieces(pass)) : writer.writeTo!(draft, pass, path))
       // The target may have changed meanwhile.
-      await check()
+      await checkTarget(job, name, force)
     })
   } catch (error) {
     if (!/^E[A-Z]+$/.test(systemCode(error))) throw error
@@ -88,29 +90,33 @@ async function toDisk(writer: Writer, kind: WritableKind, name: string, force: b
   }
 }
 
-async function checkTarget(name: string, kind: WritableKind, force: boolean, source: Source): Promise<void> {
+async function checkTarget({ format, writer, pass }: Job, name: string, force: boolean): Promise<void> {
   const stats = statSync(name, { throwIfNoEntry: false })
   if (!stats) return
-  const refuse = (cause: string): never => {
-    throw new RepobaseError('usage', `${name} ${cause}`)
+  const wantsFolder = format.form === 'folder'
+  if (stats.isDirectory() !== wantsFolder) {
+    throw new RepobaseError('usage', `${name} exists and is ${wantsFolder ? 'not ' : ''}a folder`)
   }
-  if (stats.isDirectory() !== (kind === 'dir')) {
-    refuse(`exists and is ${kind === 'dir' ? 'not ' : ''}a folder`)
-  }
-  if (kind === 'dir' && readdirSync(name).length === 0) return
+  if (wantsFolder && readdirSync(name).length === 0) return
   if (!force) throw new RepobaseError('usage', `${name} exists`, { reason: 'target_exists' })
-  if (kind === 'dir') await checkReplaceable(name, source)
+  await writer.checkReplaceable?.(name, pass.source)
 }
 
-async function writeFile(
-  path: string,
-  pieces: AsyncIterable<Buffer | string>,
-  isDraft: boolean,
-): Promise<void> {
-  const file = await open(path, isDraft ? 'wx' : 'w')
+async function toDevice(job: Job, path: string): Promise<void> {
+  if (!job.writer.pieces) throw new RepobaseError('usage', `${path} exists and is not a file or a folder`)
+  const file = await open(path, 'w')
+  try {
+    await toStream(job, (piece) => file.appendFile(piece))
+  } finally {
+    await file.close()
+  }
+}
+
+async function writeDraft(path: string, pieces: AsyncIterable<Buffer | string>): Promise<void> {
+  const file = await open(path, 'wx')
   try {
     await drain(pieces, (piece) => file.appendFile(piece))
-    if (isDraft) await file.datasync()
+    await file.datasync()
   } finally {
     await file.close()
   }

@@ -1,73 +1,50 @@
 import { statSync } from 'node:fs'
-import { bytesInMemory } from '../base/byte-source.js'
-import { hasCode, RepobaseError } from '../base/errors.js'
+import { hasCode, refuse, RepobaseError } from '../base/errors.js'
 import type { Kv } from '../kv/kv.js'
 import { isPostgresUrl, openKv, type OpenOptions } from '../kv/open.js'
 import { RepoBase } from '../repo/repo-base.js'
 import type { Source } from '../repo/source.js'
 import { quoted } from '../base/wording.js'
-import { isSqlite, readStart } from './files/descriptor.js'
-import { nameMistake, readFile } from './files/input.js'
-import type { Snapshot, SnapshotOptions } from './snapshot.js'
+import { type Input, type Origin, withInput } from './files/input.js'
+import { nameMistake } from './files/mistakes.js'
+import type { ReadOptions, Snapshot } from './snapshot.js'
+import { FORMATS, type Kind, kindOfName, KINDS } from './table.js'
 
-// Each reader loads when its kind turns up, which keeps them all out of a command's start.
-
-/** Reads a snapshot from a file, a folder or bytes. Nothing is written. */
-export async function openSnapshot(
-  input: string | Uint8Array,
-  options: SnapshotOptions = {},
-): Promise<Snapshot> {
-  if (typeof input !== 'string') {
-    return parse(
-      options.name ?? 'the snapshot',
-      Buffer.from(input.buffer, input.byteOffset, input.length),
-      options,
-    )
-  }
-  const { name = input, from } = options
-  const stats = statSync(input, { throwIfNoEntry: false })
-  if (stats?.isDirectory() && (from ?? 'dir') === 'dir') {
-    return (await import('./dir/reader.js')).readFolder(input, options.did)
-  }
-  if (stats?.isFile() && (from ?? 'pds') === 'pds' && isSqlite(input)) {
-    const [{ readPdsStore }, { CarSource }] = await Promise.all([
-      import('./pds/reader.js'),
-      import('./car/source.js'),
-    ])
-    return CarSource.open(name, 'pds', await readPdsStore(input), options)
-  }
-  if (
-    stats?.isFile() &&
-    (from ?? 'car') === 'car' &&
-    (await import('../atproto/car/reader.js')).looksLikeCar(readStart(input))
-  ) {
-    return (await import('./car/open.js')).openCarFile(name, input, options)
-  }
-  // An export of no records is an empty file, which only its name tells from a failed download.
-  const empty = stats?.isFile() && stats.size === 0 && /\.(ndjson|jsonl)$/i.test(input)
-  return parse(name, readFile(input), empty ? { ...options, from: from ?? 'ndjson' } : options)
+export interface SnapshotOptions extends ReadOptions {
+  /** Told from the content unless given. */
+  from?: Kind
+  /** For messages. */
+  name?: string
 }
 
-async function parse(name: string, bytes: Buffer, options: SnapshotOptions): Promise<Snapshot> {
-  const { from } = options
-  if (from === 'dir' || from === 'pds') {
-    throw new RepobaseError(
-      'invalid_input',
-      `${name} is not ${from === 'dir' ? 'a folder' : "a PDS's store.sqlite"}`,
-    )
-  }
-  const { looksLikeCar } = await import('../atproto/car/reader.js')
-  if (from ? from === 'car' : looksLikeCar(bytes)) {
-    return (await import('./car/open.js')).openCar(name, bytesInMemory(bytes), options)
-  }
-  const mistake = nameMistake(bytes)
-  if (from || (!mistake && /^\s*([[{]|$)/.test(bytes.toString('utf8', 0, 4096)))) {
-    return (await import('./json/source.js')).readJsonSnapshot(name, bytes, options)
-  }
-  throw new RepobaseError(
-    'not_a_store',
-    `${name} is not a store or a snapshot: ${mistake ?? `it starts with ${quoted(bytes.toString('utf8', 0, 12))}, as no SQLite file, CAR or JSON does`}`,
-  )
+/** Reads a snapshot from a file, a folder, bytes or a stream, and changes nothing in it. */
+export function openSnapshot(origin: Origin, options: SnapshotOptions = {}): Promise<Snapshot> {
+  const { name = typeof origin === 'string' ? origin : 'the snapshot' } = options
+  return withInput(origin, name, async (input) => {
+    const kind = options.from ?? kindOfInput(input)
+    const { claims, needs, reader } = kind ? FORMATS[kind] : {}
+    if (needs && !claims?.(input)) refuse(`${name} is not ${needs}`)
+    if (reader) return (await reader()).read(input, options)
+    if (!kind) checkLooksLikeJson(input)
+    const { readJsonSnapshot } = await import('./json/source.js')
+    return readJsonSnapshot(name, await input.whole(), { ...options, from: kind })
+  })
+}
+
+function kindOfInput(input: Input): Kind | undefined {
+  const claimed = KINDS.find((kind) => FORMATS[kind].claims?.(input))
+  if (claimed || input.path === undefined || input.start.length > 0) return claimed
+  // Only its name tells an export of no records from a failed download.
+  const named = kindOfName(input.path)
+  return KINDS.find((kind) => kind === named && FORMATS[kind].mayBeEmpty)
+}
+
+function checkLooksLikeJson({ name, start }: Input): void {
+  const mistake = nameMistake(start)
+  if (!mistake && /^\s*([[{]|$)/.test(start.toString())) return
+  const cause =
+    mistake ?? `it starts with ${quoted(start.toString('utf8', 0, 12))}, as no SQLite file, CAR or JSON does`
+  throw new RepobaseError('not_a_store', `${name} is not a store or a snapshot: ${cause}`)
 }
 
 export type SourceOptions = SnapshotOptions &

@@ -5,14 +5,7 @@ import type { RepoEntry } from '../repo/entry.js'
 import { SortedEntries } from '../repo/sorted-entries.js'
 import { NO_HEAD, type Source } from '../repo/source.js'
 
-export const WRITABLE_KINDS = ['car', 'ndjson', 'snapshot', 'statebase', 'dir'] as const
-export const KINDS = [...WRITABLE_KINDS, 'rows', 'listrecords', 'jetstream', 'pds'] as const
-export type WritableKind = (typeof WRITABLE_KINDS)[number]
-export type Kind = (typeof KINDS)[number]
-
-export interface SnapshotOptions {
-  /** Told from the content unless given. */
-  from?: Kind
+export interface ReadOptions {
   /** Takes what can be proven from a damaged CAR, which is otherwise refused whole. */
   salvage?: boolean
   /** The account to take from a file that has several. */
@@ -21,13 +14,10 @@ export interface SnapshotOptions {
   lazy?: boolean
   /** Looks at each record of a CAR as its hash is checked, which saves `verify` a pass. */
   willVerify?: boolean
-  /** For messages. */
-  name?: string
 }
 
 /** A file or a folder that has been opened. */
 export interface Snapshot extends Source {
-  readonly kind: Kind
   readonly size: number
   readonly faults: readonly Fault[]
   readonly notes: readonly string[]
@@ -44,7 +34,7 @@ export interface Placed {
 /** An unsigned snapshot of entries in any order. Two with one key are refused, as neither is surely meant. */
 export function unsignedSnapshot(
   name: string,
-  kind: Kind,
+  kind: string,
   did: string | null,
   placed: Placed[],
   notes: string[],

@@ -5,8 +5,8 @@ import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
 import { counted } from '../../base/wording.js'
 import { type ExportOptions, exportSource } from '../../formats/export.js'
-import { WRITABLE_KINDS } from '../../formats/snapshot.js'
-import type { ExportSummary } from '../../formats/writers.js'
+import { FORMATS, WRITABLE_KINDS } from '../../formats/table.js'
+import type { ExportSummary } from '../../formats/export-pass.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { choice } from '../flags/values.js'
@@ -41,8 +41,11 @@ export const define: Define = (command, context) => {
     const { out, shell } = context
     const signer =
       flags.signingKey === undefined ? undefined : await loadKey(context, flags.signingKey, flags.curve)
-    if (file === '-' && flags.as === 'car' && shell.stdout.terminal) {
-      throw new RepobaseError('usage', 'a CAR is binary; name a file, or redirect the output')
+    if (file === '-' && flags.as && FORMATS[flags.as].form === 'binary' && shell.stdout.terminal) {
+      throw new RepobaseError(
+        'usage',
+        `the ${flags.as} format is binary; name a file, or redirect the output`,
+      )
     }
     if (file !== '-') {
       for (const used of [(await locate(context)).location, flags.signingKey]) checkDistinct(file, used)

@@ -1,5 +1,5 @@
 import { recordRow } from '../../formats/json/rows.js'
-import { nestedJson } from '../../formats/writers.js'
+import { nestedJson } from '../../formats/nested/writer.js'
 import { queryRecords } from '../../repo/query/query.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
-import { KINDS, type SnapshotOptions } from '../../formats/snapshot.js'
+import type { SnapshotOptions } from '../../formats/open.js'
+import { KINDS } from '../../formats/table.js'
 import { choice, did } from './values.js'
 
 export type SourceFlags = Pick<SnapshotOptions, 'from' | 'salvage' | 'did'>

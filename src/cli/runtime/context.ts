@@ -20,7 +20,7 @@ export interface GlobalFlags {
 /** What a command's file exports: it gives `command` its help, flags and action. */
 export type Define = (command: Command, context: Context) => void
 
-const STDIN = 'standard input'
+export const STDIN = 'standard input'
 
 /** One run of one command. */
 export class Context {

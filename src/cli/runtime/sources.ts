@@ -3,10 +3,10 @@ import { describeGap } from '../../atproto/fault.js'
 import { RepoBase } from '../../repo/repo-base.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
 import type { Source } from '../../repo/source.js'
-import { openSnapshot, withSource } from '../../formats/open.js'
-import type { SnapshotOptions } from '../../formats/snapshot.js'
+import { openSnapshot, type SnapshotOptions, withSource } from '../../formats/open.js'
+import { kindOfName } from '../../formats/table.js'
 import { counted } from '../../base/wording.js'
-import type { Context } from './context.js'
+import { type Context, STDIN } from './context.js'
 import { expectManyPages } from './heap.js'
 
 import { clockFor, locate, namespaceOf } from './locations.js'
@@ -31,7 +31,7 @@ export async function readRepo<T>(
 function mayBeSnapshot(location: string): boolean {
   if (!existsSync(location)) return false
   const stats = statSync(location)
-  return !stats.isFile() || stats.size > 0 || /\.(car|jsonl?|ndjson)$/i.test(location)
+  return !stats.isFile() || stats.size > 0 || kindOfName(location) !== undefined
 }
 
 export const SOURCE_OR_DB = 'a snapshot, a folder or a store; --db unless given'
@@ -54,8 +54,7 @@ export async function readSource<T>(
     return work(source)
   }
   if (location === '-') {
-    const [bytes, name] = await context.read(location)
-    return announced(await openSnapshot(bytes, { ...options, name }))
+    return announced(await openSnapshot(context.shell.stdin(), { ...options, name: STDIN }))
   }
   const clock = clockFor(context, location)
   return withSource(

@@ -4,11 +4,11 @@ import { type ByteSource, bytesOfFile } from '../../base/byte-source.js'
 import { at } from '../../base/errors.js'
 import { prepareThread } from '../../base/second-thread.js'
 import { spoolStream } from '../../base/spool.js'
-import type { SnapshotOptions } from '../snapshot.js'
+import type { ReadOptions } from '../snapshot.js'
 import { CarSource } from './source.js'
 import { MANY_BYTES } from './survey.js'
 
-export function openCarFile(name: string, path: string, options: SnapshotOptions): Promise<CarSource> {
+export function openCarFile(name: string, path: string, options: ReadOptions): Promise<CarSource> {
   const descriptor = openSync(path, 'r')
   // The thread starts while the file is read.
   if (!options.lazy && fstatSync(descriptor).size >= MANY_BYTES) prepareThread()
@@ -18,18 +18,14 @@ export function openCarFile(name: string, path: string, options: SnapshotOptions
 /** For a download or a pipe of any size. Close the result, which may hold a temporary file. */
 export async function openCarStream(
   name: string,
-  stream: AsyncIterable<Uint8Array>,
-  options: SnapshotOptions = {},
+  stream: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  options: ReadOptions = {},
 ): Promise<CarSource> {
   return openCar(name, await spoolStream(stream, name), options)
 }
 
 /** Takes the bytes over, and closes them if they are refused. */
-export async function openCar(
-  name: string,
-  file: ByteSource,
-  options: SnapshotOptions = {},
-): Promise<CarSource> {
+export async function openCar(name: string, file: ByteSource, options: ReadOptions = {}): Promise<CarSource> {
   try {
     return await CarSource.open(
       name,

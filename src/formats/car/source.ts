@@ -9,7 +9,7 @@ import { RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
 import type { RepoEntry } from '../../repo/entry.js'
 import type { Audit, EntryRange, Head, SignedTree } from '../../repo/source.js'
-import type { Snapshot, SnapshotOptions } from '../snapshot.js'
+import type { Snapshot, ReadOptions } from '../snapshot.js'
 import { listRecords, TreeCheck, type TreeContent } from './check.js'
 import { TreeEntries } from './entries.js'
 import type { Listed } from './record-list.js'
@@ -44,12 +44,7 @@ export class CarSource implements Snapshot {
   #content: TreeContent | undefined
 
   /** Takes the CAR over, and closes it if it is refused. One that only lacks blocks is refused when read. */
-  static async open(
-    name: string,
-    kind: 'car' | 'pds',
-    car: Car,
-    options: SnapshotOptions,
-  ): Promise<CarSource> {
+  static async open(name: string, kind: 'car' | 'pds', car: Car, options: ReadOptions): Promise<CarSource> {
     try {
       const source = new CarSource(name, kind, car, options)
       if (!options.lazy || car.fault) await source.tree.gaps()
@@ -60,7 +55,7 @@ export class CarSource implements Snapshot {
     }
   }
 
-  private constructor(name: string, kind: 'car' | 'pds', car: Car, options: SnapshotOptions) {
+  private constructor(name: string, kind: 'car' | 'pds', car: Car, options: ReadOptions) {
     this.name = name
     this.kind = kind
     if (!options.lazy) this.#check = new TreeCheck(car.blocks, options.willVerify ?? false)

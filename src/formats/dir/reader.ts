@@ -6,13 +6,17 @@ import { at, refuse } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
 import { counted, firstFew } from '../../base/wording.js'
 import { COMMIT_FILE, mayHoldRecords, readName } from './names.js'
-import { readFile } from '../files/input.js'
+import { type Input, readFile } from '../files/input.js'
 import { readRow } from '../json/read-rows.js'
 import { readJson } from '../json/text.js'
-import { type Placed, type Snapshot, unsignedSnapshot } from '../snapshot.js'
+import { type Placed, type ReadOptions, type Snapshot, unsignedSnapshot } from '../snapshot.js'
 
 /** How macOS starts the `._` files that it leaves beside others on foreign disks. */
 const APPLE_DOUBLE = '00051607'
+
+export async function read({ path }: Input, { did }: ReadOptions): Promise<Snapshot> {
+  return readFolder(path!, did)
+}
 
 /** Reads `collection/rkey.json` files. Whatever else is in the folder is passed over, with a note. */
 export function readFolder(folder: string, did: string | null = null): Snapshot {

@@ -3,7 +3,6 @@ import { dirname, join, posix } from 'node:path'
 import { encodeRecord, type Fields, isObject } from '../../atproto/value/encode.js'
 import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
-import type { LiveEntry } from '../../repo/entry.js'
 import { splitKey, writableKey } from '../../repo/keys.js'
 import type { Source } from '../../repo/source.js'
 import { firstFew } from '../../base/wording.js'
@@ -14,16 +13,17 @@ import { readFile } from '../files/input.js'
 import { readJson } from '../json/text.js'
 import { indentJson } from '../json/rows.js'
 import { rootOf } from '../../inspect/tree.js'
-import { exactJson, type Writer } from '../writers.js'
+import type { ExportPass } from '../export-pass.js'
+import { exactJson } from '../json/exact.js'
 
 /** Writes a file for each record, and lists them in the commit file. Each keeps the mode that it has in `old`. */
-export async function writeFolder(folder: string, writer: Writer, old: string): Promise<void> {
+export async function writeTo(folder: string, pass: ExportPass, old: string): Promise<void> {
   mkdirSync(folder)
   const files: string[] = []
   const collections = new Namer()
   let current = { collection: '', segments: [''], rkeys: collections }
   let made = ''
-  for await (const page of writer.pages()) {
+  for await (const page of pass.records()) {
     for (const entry of page) {
       const { collection, rkey } = splitKey(entry.key)!
       if (collection !== current.collection) {
@@ -31,12 +31,15 @@ export async function writeFolder(folder: string, writer: Writer, old: string): 
       }
       const file = [...current.segments, ...current.rkeys.segments(rkey)].join('/') + EXTENSION
       const path = join(folder, file)
-      if (dirname(path) !== made) mkdirSync((made = dirname(path)), { recursive: true })
-      writeFileSync(path, `${indentJson(exactJson(entry as LiveEntry, 'dir'))}\n`, { flag: 'wx' })
+      if (dirname(path) !== made) {
+        made = dirname(path)
+        mkdirSync(made, { recursive: true })
+      }
+      writeFileSync(path, `${indentJson(exactJson(entry, 'dir'))}\n`, { flag: 'wx' })
       files.push(file)
     }
   }
-  const commit = { did: writer.source.head.did, files }
+  const commit = { did: pass.source.head.did, files }
   writeFileSync(join(folder, COMMIT_FILE), `${JSON.stringify(commit, null, 2)}\n`)
   if (!existsSync(old)) return
   for (const item of [COMMIT_FILE, ...files, ...foldersOf(files)]) {

@@ -5,28 +5,30 @@ const SQLITE_HEADER = Buffer.from('SQLite format 3\0')
 const SMALLEST_PAGE = 512
 const DESCRIPTORS = '/dev/fd'
 
+export interface Descriptor {
+  number: number
+  close(): void
+}
+
 /**
- * Lets `read` use a descriptor of a file, at explicit positions unless it is a pipe or a device.
+ * A descriptor of a file, to be read at explicit positions unless it is a pipe or a device.
  * Closing any descriptor of a file drops every POSIX lock that the process has on it, so for a
  * database that is open, SQLite's own descriptor is borrowed.
  */
-export function withDescriptor<T>(path: string, read: (descriptor: number) => T): T {
+export function openDescriptor(path: string): Descriptor {
   const borrowed = descriptorOfDatabase(path)
-  const descriptor = borrowed ?? openSync(path, 'r')
+  if (borrowed !== undefined) return { number: borrowed, close: () => undefined }
+  const number = openSync(path, 'r')
+  return { number, close: () => closeSync(number) }
+}
+
+export function withDescriptor<T>(path: string, read: (descriptor: number) => T): T {
+  const descriptor = openDescriptor(path)
   try {
-    return read(descriptor)
+    return read(descriptor.number)
   } finally {
-    if (borrowed === undefined) closeSync(descriptor)
+    descriptor.close()
   }
-}
-
-export function isSqlite(path: string): boolean {
-  return readStart(path).equals(SQLITE_HEADER)
-}
-
-/** Enough of a file to tell its kind. */
-export function readStart(path: string): Buffer {
-  return withDescriptor(path, startOf)
 }
 
 function startOf(descriptor: number): Buffer {

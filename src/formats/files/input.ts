@@ -1,36 +1,117 @@
-import { fstatSync, readSync } from 'node:fs'
+import { fstatSync, readSync, statSync } from 'node:fs'
 import { ByteWriter } from '../../atproto/value/byte-writer.js'
 import { messageOf, RepobaseError, systemCode } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
-import { withDescriptor } from './descriptor.js'
+import { openDescriptor, withDescriptor } from './descriptor.js'
 
-const CAUSES: Record<string, string> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'it is a folder',
-  EACCES: 'permission is denied',
+/** A path, bytes, or a stream of them. */
+export type Origin = string | Uint8Array | AsyncIterable<Uint8Array>
+
+/** What a format's reader is given. Only one of `chunks` and `whole` may be called, and once. */
+export interface Input {
+  /** For messages. */
+  readonly name: string
+  /** Set for a folder or an ordinary file, which unlike a pipe can be read again and in any order. */
+  readonly path?: string
+  /** Set for an input that is already in memory. */
+  readonly bytes?: Buffer
+  readonly isFolder: boolean
+  /** The first few thousand bytes, by which the format is told. */
+  readonly start: Buffer
+  chunks(): AsyncIterable<Buffer> | Iterable<Buffer>
+  whole(): Promise<Buffer>
+}
+
+const START_BYTES = 4096
+const CHUNK_BYTES = 64 * 1024
+
+/** Gives `work` the input, and lets go of a pipe afterwards. */
+export async function withInput<T>(
+  origin: Origin,
+  name: string,
+  work: (input: Input) => Promise<T>,
+): Promise<T> {
+  if (origin instanceof Uint8Array) return work(inputOfBytes(asBuffer(origin), name))
+  if (typeof origin !== 'string') return withStream(origin, name, work)
+  const stats = statSync(origin, { throwIfNoEntry: false })
+  if (!stats?.isFile() && !stats?.isDirectory()) return withStream(chunksOfFile(origin), name, work)
+  const [start = Buffer.alloc(0)] = stats.isFile() ? chunksOfFile(origin, START_BYTES) : []
+  return work({
+    name,
+    path: origin,
+    isFolder: stats.isDirectory(),
+    start,
+    chunks: () => chunksOfFile(origin),
+    whole: async () => readFile(origin),
+  })
+}
+
+function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+}
+
+function inputOfBytes(bytes: Buffer, name: string): Input {
+  const start = bytes.subarray(0, START_BYTES)
+  return { name, bytes, isFolder: false, start, chunks: () => [bytes], whole: async () => bytes }
+}
+
+async function withStream<T>(
+  stream: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  name: string,
+  work: (input: Input) => Promise<T>,
+): Promise<T> {
+  const rest = (async function* () {
+    for await (const chunk of stream) yield asBuffer(chunk)
+  })()
+  let start = Buffer.alloc(0)
+  async function* chunks(): AsyncGenerator<Buffer> {
+    yield start
+    yield* rest
+  }
+  try {
+    while (start.length < START_BYTES) {
+      const next = await rest.next()
+      if (next.done) break
+      start = Buffer.concat([start, next.value])
+    }
+    return await work({ name, isFolder: false, start, chunks, whole: () => readStream(chunks(), name) })
+  } finally {
+    await rest.return()
+  }
+}
+
+function* chunksOfFile(path: string, size = CHUNK_BYTES): Generator<Buffer> {
+  const file = explained(path, () => openDescriptor(path))
+  try {
+    const isSeekable = fstatSync(file.number).isFile()
+    for (let position = 0; ;) {
+      const chunk = Buffer.allocUnsafe(size)
+      const count = explained(path, () => readSync(file.number, chunk, 0, size, isSeekable ? position : null))
+      if (count === 0) return
+      position += count
+      yield chunk.subarray(0, count)
+    }
+  } finally {
+    file.close()
+  }
 }
 
 /** A file or a pipe, whole. */
 export function readFile(path: string, limit: number = LIMITS.fileBytes): Buffer {
-  try {
-    return withDescriptor(path, (file) => {
-      const stats = fstatSync(file)
-      checkSize(path, stats.size, limit)
-      const out = new ByteWriter(stats.size + 1)
-      for (let count = 1; count > 0; checkSize(path, (out.length += count), limit)) {
-        const room = out.reserve(1)
-        count = readSync(file, room, out.length, room.length - out.length, stats.isFile() ? out.length : null)
-      }
-      return out.view()
-    })
-  } catch (error) {
-    if (error instanceof RepobaseError) throw error
-    const cause = CAUSES[systemCode(error)] as string | undefined
-    throw new RepobaseError(
-      cause ? 'invalid_input' : 'io',
-      `cannot read ${path}: ${cause ?? messageOf(error)}`,
-    )
+  const readAll = (file: number): Buffer => {
+    const stats = fstatSync(file)
+    checkSize(path, stats.size, limit)
+    const out = new ByteWriter(stats.size + 1)
+    for (;;) {
+      const room = out.reserve(1)
+      const position = stats.isFile() ? out.length : null
+      const count = readSync(file, room, out.length, room.length - out.length, position)
+      if (count === 0) return out.view()
+      out.length += count
+      checkSize(path, out.length, limit)
+    }
   }
+  return explained(path, () => withDescriptor(path, readAll))
 }
 
 export async function readStream(
@@ -46,15 +127,22 @@ export async function readStream(
   return out.view()
 }
 
-const MISTAKES: [start: RegExp, cause: string][] = [
-  [/^$/, 'it is empty'],
-  [/^1f8b/, 'it is compressed with gzip; unpack it with gunzip first'],
-  [/^504b0304/, 'it is a zip archive; unpack it first'],
-  [/^(fffe|feff|(5b|7b)00|00(5b|7b))/, 'it is UTF-16 text; save it as UTF-8'],
-  [/^3c(21|68|48|3f)/, 'it is a web page, not data; download it again'],
-]
+const CAUSES: Partial<Record<string, string>> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'permission is denied',
+}
 
-/** For the message about bytes that cannot be read: what they are instead, if that is a common mix-up. */
-export function nameMistake(bytes: Buffer): string | undefined {
-  return MISTAKES.find(([start]) => start.test(bytes.toString('hex', 0, 4)))?.[1]
+/** Runs a system call on `path`, and puts its failure in plain words. */
+export function explained<T>(path: string, call: () => T): T {
+  try {
+    return call()
+  } catch (error) {
+    if (error instanceof RepobaseError) throw error
+    const cause = CAUSES[systemCode(error)]
+    throw new RepobaseError(
+      cause ? 'invalid_input' : 'io',
+      `cannot read ${path}: ${cause ?? messageOf(error)}`,
+    )
+  }
 }

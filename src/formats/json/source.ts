@@ -9,10 +9,13 @@ import type { ReservedEntry } from '../../repo/source.js'
 import { counted, firstFew, quoted } from '../../base/wording.js'
 import { kindOfRow, readEvent, readListed, type ReadRow, readRow } from './read-rows.js'
 import { type JsonValue, readJsonValues } from './text.js'
-import { type Kind, type Placed, type Snapshot, type SnapshotOptions, unsignedSnapshot } from '../snapshot.js'
+import { type Placed, type Snapshot, type ReadOptions, unsignedSnapshot } from '../snapshot.js'
+
+type Kind = string
+type JsonOptions = ReadOptions & { from?: Kind }
 
 /** Reads any of the JSON kinds. */
-export function readJsonSnapshot(name: string, bytes: Buffer, options: SnapshotOptions): Snapshot {
+export function readJsonSnapshot(name: string, bytes: Buffer, options: JsonOptions): Snapshot {
   const reader = new JsonReader(name, options)
   for (const value of readJsonValues(bytes, name)) reader.read(value)
   return reader.finish()
@@ -31,7 +34,7 @@ class JsonReader {
   readonly #altered: string[] = []
   #others = 0
 
-  constructor(name: string, { from, did }: SnapshotOptions) {
+  constructor(name: string, { from, did }: JsonOptions) {
     this.#name = name
     this.#kind = from
     this.#account = did

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer'
 import { messageOf, RepobaseError } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
 import { grouped, quoted } from '../../base/wording.js'
-import { nameMistake } from '../files/input.js'
+import { nameMistake } from '../files/mistakes.js'
 
 export interface JsonValue {
   value: unknown

@@ -7,12 +7,19 @@ import { sliceOf, WHOLE_BYTES } from '../../base/byte-source.js'
 import { RepobaseError } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
 import { Connection, explain, patiently } from '../../kv/drivers/sqlite/connection.js'
+import { CarSource } from '../car/source.js'
+import type { Input } from '../files/input.js'
+import type { ReadOptions, Snapshot } from '../snapshot.js'
+
+export async function read({ name, path }: Input, options: ReadOptions): Promise<Snapshot> {
+  return CarSource.open(name, 'pds', await readPdsStore(path!), options)
+}
 
 /**
  * The blocks in a PDS's own `store.sqlite`, which is only read, in one transaction: the PDS may be running.
  * A small table is copied. A large one is read in place, and the transaction lasts until `close`.
  */
-export function readPdsStore(path: string): Promise<Car> {
+function readPdsStore(path: string): Promise<Car> {
   return patiently(path, () => {
     const connection = Connection.forReading(resolve(path))
     let car: Car | undefined
