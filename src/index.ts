@@ -29,7 +29,7 @@ export { type ImportOptions, importSource } from './repo/upstream/import.js'
 export { isTombstone, type RecordId, recordKey, splitKey, TOMBSTONE } from './repo/keys.js'
 export { log } from './repo/history/log.js'
 export { merge } from './repo/upstream/merge.js'
-export type { StateBase } from './repo/plain-store.js'
+export type { StateBase } from './repo/substrate/state-base.js'
 export {
   countRecords,
   listCollections,

@@ -1,7 +1,7 @@
-import { RepobaseError } from '../base/errors.js'
-import type { Kv } from '../kv/kv.js'
-import type { ReadTransaction } from '../kv/transaction.js'
-import { quoted } from '../base/wording.js'
+import { RepobaseError } from '../../base/errors.js'
+import type { Kv } from '../../kv/kv.js'
+import type { ReadTransaction } from '../../kv/transaction.js'
+import { quoted } from '../../base/wording.js'
 
 const MOST_LISTED = 50
 
