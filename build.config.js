@@ -6,6 +6,7 @@ import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { setFlagsFromString } from 'node:v8'
 import { Script } from 'node:vm'
+import writeLexicons from './lexicons.config.js'
 
 const { name, dependencies } = JSON.parse(fs.readFileSync('package.json', 'utf8'))
 const node = (args, options) => execFileSync(process.execPath, args, { stdio: 'inherit', ...options })
@@ -127,6 +128,7 @@ function mendGlobalGitInstall() {
 
 mendGlobalGitInstall()
 fs.rmSync('dist', { recursive: true, force: true })
+await writeLexicons()
 await bundleCli()
 await bundleWorker()
 precompile('dist/cli/quick.cjs')

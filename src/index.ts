@@ -9,7 +9,7 @@ export { decodeRecord, type Json, type JsonObject } from './atproto/value/decode
 export { encodeRecord } from './atproto/value/encode.js'
 export type { Fault, Gap } from './atproto/fault.js'
 export { type Curve, generateKey, readSigningKey, type SigningKey } from './atproto/signing-keys.js'
-export { compileLexicons, type Lexicons } from './atproto/lexicon/lexicons.js'
+export { BUILT_IN_LEXICONS, compileLexicons, type Lexicons } from './atproto/lexicon/lexicons.js'
 
 export type { AccessPolicy } from './kv/drivers/memory/heat.js'
 export type { Kv } from './kv/kv.js'

@@ -36,6 +36,7 @@ export type Reason =
   | 'older_snapshot'
   | 'other_account'
   | 'pds_rules'
+  | 'refused_writes'
   | 'salvageable'
   | 'target_exists'
   | 'unknown_format'

@@ -4,7 +4,7 @@ import { examine } from '../atproto/value/encode.js'
 import type { Fault } from '../atproto/fault.js'
 import { FieldPath } from '../atproto/value/fields.js'
 import { type PublicKeySource, readPublicKey, signatureProblem } from '../atproto/signing-keys.js'
-import type { Lexicons } from '../atproto/lexicon/lexicons.js'
+import { BUILT_IN_LEXICONS, type Lexicons } from '../atproto/lexicon/lexicons.js'
 import { collectionProblem, rkeyProblem } from '../atproto/syntax.js'
 import type { LiveEntry, RepoEntry } from '../repo/entry.js'
 import { splitKey } from '../repo/keys.js'
@@ -17,6 +17,8 @@ export interface VerifyOptions {
   /** A `did:key`, or the account's DID document. Without it the signature is `unchecked`. */
   key?: PublicKeySource
   lexicons?: Lexicons
+  /** Also applies the built-in schemas, and takes a collection that has no schema for a fault. */
+  strict?: boolean
 }
 
 export interface Verdict {
@@ -35,7 +37,8 @@ export async function verify(
   target: string | SourceOrRepo,
   options: VerifyOptions & SourceOptions = {},
 ): Promise<Verdict> {
-  const work = (source: Source): Promise<Verdict> => verifySource(source, options)
+  const lexicons = options.strict ? (options.lexicons?.withBuiltIn() ?? BUILT_IN_LEXICONS) : options.lexicons
+  const work = (source: Source): Promise<Verdict> => verifySource(source, { ...options, lexicons })
   return typeof target === 'string'
     ? withSource(target, { ...options, salvage: true, willVerify: true }, work).catch(verdictOnRefusal)
     : asSource(target, work)
@@ -85,7 +88,7 @@ const DELETED = new FieldPath(['$deleted'])
 /** Returns how many there were. */
 async function checkRecords(
   pages: AsyncIterable<RepoEntry[]>,
-  { lexicons }: VerifyOptions,
+  { lexicons, strict }: VerifyOptions,
   verdict: Verdict,
 ): Promise<number> {
   const mistyped: string[] = []
@@ -118,10 +121,14 @@ async function checkRecords(
     for (const entry of page) check(entry as LiveEntry)
   }
 
+  if (strict) {
+    for (const collection of schemaless) report('schema', collection, 'no lexicon has a schema for it')
+  }
+
   const remarks: [string[], string][] = [
     [mistyped, '$type is not the collection in'],
     [lookalikes, '"$deleted":true, which a StateBase takes for a tombstone, is in the live record'],
-    [[...schemaless], 'no lexicon was given for'],
+    [strict ? [] : [...schemaless], 'no lexicon was given for'],
   ]
   for (const [names, remark] of remarks) {
     if (names.length > 0) verdict.notes.push(`${remark} ${firstFew(names)}`)

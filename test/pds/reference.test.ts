@@ -235,9 +235,10 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
     expect(proxy.count('applyWrites')).toBe(0)
     await box.ok('undo')
     await box.ok('import', '-', { stdin: JSON.stringify(notes(5)) })
-    await box.ok('put', 'app.bsky.actor.profile', 'self', '{"displayName":7}')
+    // The server has a schema for this collection, and the plan has none.
+    await box.ok('put', 'com.germnetwork.declaration', 'self', '{}')
     expect(await box.fails(5, 'push', '--yes', ...servers)).toMatch(
-      /app.bsky.actor.profile\/self was refused[^]*0 of 6 writes/,
+      /com.germnetwork.declaration\/self was refused[^]*5 of 6 writes/,
     )
     expect(
       await box.fails(5, 'push', '--yes', ...servers, { env: { ATP_PASSWORD: 'a wrong password' } }),

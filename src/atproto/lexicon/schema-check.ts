@@ -1,171 +1,103 @@
-import * as syntax from '@atcute/lexicons/syntax'
-import { parseCid } from '../cid.js'
 import type { Json, JsonObject } from '../value/decode.js'
-import { isObject } from '../value/encode.js'
+import { type Definitions, fullName, type Schema } from './schema.js'
+import { STRING_FORMATS } from './string-formats.js'
 
-/** A definition or a field of a lexicon. Which of these apply depends on its type. */
-export interface Schema {
-  type: string
-  key?: string
-  record?: Schema
-  properties?: Record<string, Schema>
-  required?: string[]
-  nullable?: string[]
-  items?: Schema
-  ref?: string
-  refs?: string[]
-  closed?: boolean
-  format?: string
-  const?: Json
-  enum?: Json[]
-  minimum?: number
-  maximum?: number
-  minLength?: number
-  maxLength?: number
-  minGraphemes?: number
-  maxGraphemes?: number
-  maxSize?: number
-  accept?: string[]
+/** Where a value stands: its path in the record, and the lexicon that its schema is from. */
+interface Place {
+  path: string
+  nsid: string
 }
-
-const FORMATS: Partial<Record<string, (text: string) => boolean>> = {
-  'at-identifier': syntax.isActorIdentifier,
-  'at-uri': syntax.isResourceUri,
-  cid: (text) => parseCid(text) !== undefined,
-  datetime: syntax.isDatetime,
-  did: syntax.isDid,
-  handle: syntax.isHandle,
-  language: syntax.isLanguageCode,
-  nsid: syntax.isNsid,
-  'record-key': syntax.isRecordKey,
-  tid: syntax.isTid,
-  uri: syntax.isGenericUri,
-}
-
-/** The lexicon type that a value has. */
-function typeOf(value: Json): string {
-  if (typeof value === 'number') return Number.isInteger(value) ? 'integer' : 'float'
-  if (typeof value !== 'object' || value === null) return value === null ? 'null' : typeof value
-  if (Array.isArray(value)) return 'array'
-  return '$link' in value
-    ? 'cid-link'
-    : '$bytes' in value
-      ? 'bytes'
-      : value.$type === 'blob'
-        ? 'blob'
-        : 'object'
-}
-
-/** The `nsid#name` of a reference that stands in the lexicon `document`. */
-function qualified(ref: string, document: string): string {
-  return ref.startsWith('#') ? document + ref : ref.includes('#') ? ref : `${ref}#main`
-}
-
-let graphemes: Intl.Segmenter | undefined
 
 /** Collects the ways in which one record breaks its schema. */
 export class SchemaCheck {
   readonly problems: string[] = []
-  readonly #definitions: ReadonlyMap<string, Schema>
+  readonly #definitions: Definitions
 
-  constructor(definitions: ReadonlyMap<string, Schema>) {
+  constructor(definitions: Definitions) {
     this.#definitions = definitions
   }
 
-  value(schema: Schema, value: Json, path: string, document: string): void {
-    if (schema.type === 'ref') return this.#reference(qualified(String(schema.ref), document), value, path)
-    const wanted = schema.type === 'union' || schema.type === 'unknown' ? 'object' : schema.type
+  /** Checks a value against the definition `nsid#name`. */
+  named(name: string, value: Json, path = ''): void {
+    const definition = this.#definitions(name)
+    if (!definition) return this.#report(path, `it refers to ${name}, which is not among the lexicons`)
+    const place = { path, nsid: name.split('#')[0] }
+    if (definition.type !== 'token') return this.#value(definition.record ?? definition, value, place)
+    this.#value({ type: 'string', const: name.replace(/#main$/, '') }, value, place)
+  }
+
+  #value(schema: Schema, value: Json, place: Place): void {
+    const { type } = schema
+    const { path, nsid } = place
+    if (type === 'ref') return this.named(fullName(String(schema.ref), nsid), value, path)
+    if (type === 'blob' && isLegacyBlob(value)) return
+
+    const wanted = type === 'union' || type === 'unknown' ? 'object' : type
     const found = typeOf(value)
-    // Records from before 2023 refer to a blob as {cid, mimeType}.
-    if (
-      wanted === 'blob' &&
-      found === 'object' &&
-      Object.keys(value as JsonObject)
-        .sort()
-        .join() === 'cid,mimeType'
-    ) {
-      return
-    }
     if (found !== wanted) return this.#report(path, `it must be of the type ${wanted}, not ${found}`)
+    this.#choice(schema, value, path)
 
+    if (type === 'integer') this.#within(path, value as number, '', schema.minimum, schema.maximum)
+    else if (type === 'string') this.#string(schema, value as string, path)
+    else if (type === 'bytes') this.#bytes(schema, value as JsonObject, path)
+    else if (type === 'blob') this.#blob(schema, value as JsonObject, path)
+    else if (type === 'array') this.#array(schema, value as Json[], place)
+    else if (type === 'object') this.#object(schema, value as JsonObject, place)
+    else if (type === 'union') this.#union(schema, value as JsonObject, place)
+  }
+
+  #choice(schema: Schema, value: Json, path: string): void {
     const allowed = schema.const === undefined ? schema.enum : [schema.const]
-    if (allowed?.includes(value) === false) {
-      this.#report(path, `it must be ${allowed.map((item) => JSON.stringify(item)).join(' or ')}`)
-    }
-    if (typeof value === 'number') this.#bounded(path, value, '', schema.minimum, schema.maximum)
-    else if (typeof value === 'string') this.#string(schema, value, path)
-    else if (Array.isArray(value)) {
-      this.#bounded(path, value.length, ' items', schema.minLength, schema.maxLength)
-      value.forEach(
-        (item, index) => schema.items && this.value(schema.items, item, `${path}.${index}`, document),
-      )
-    } else if (isObject(value)) this.#container(schema, value, path, document)
+    if (!allowed || allowed.includes(value)) return
+    this.#report(path, `it must be ${allowed.map((item) => JSON.stringify(item)).join(' or ')}`)
   }
 
-  #container(schema: Schema, value: JsonObject, path: string, document: string): void {
-    const { type, properties = {}, required = [], nullable = [], refs = [], accept } = schema
-    if (type === 'bytes') {
-      this.#bounded(
-        path,
-        Buffer.byteLength(value.$bytes as string, 'base64'),
-        ' bytes',
-        schema.minLength,
-        schema.maxLength,
-      )
-    } else if (type === 'blob') {
-      const mimeType = typeof value.mimeType === 'string' ? value.mimeType : ''
-      this.#bounded(path, Number(value.size), ' bytes', undefined, schema.maxSize)
-      if (
-        accept &&
-        !accept.some(
-          (pattern) =>
-            pattern === mimeType || (pattern.endsWith('*') && mimeType.startsWith(pattern.split('*')[0])),
-        )
-      ) {
-        this.#report(path, `its type must be ${accept.join(' or ')}`)
-      }
-    } else if (type === 'union') {
-      const member = typeof value.$type === 'string' ? qualified(value.$type, '') : undefined
-      if (member && refs.some((ref) => qualified(ref, document) === member)) {
-        this.#reference(member, value, path)
-      } else if (!member || schema.closed) {
-        this.#report(path, `it needs a $type, ${schema.closed ? 'one of' : 'such as'} ${refs.join(', ')}`)
-      }
-    } else if (type === 'object') {
-      const pathOf = (name: string): string => (path ? `${path}.${name}` : name)
-      for (const name of required) {
-        if (!Object.hasOwn(value, name)) this.#report(pathOf(name), 'it is required')
-      }
-      for (const [name, field] of Object.entries(properties)) {
-        if (Object.hasOwn(value, name) && !(value[name] === null && nullable.includes(name))) {
-          this.value(field, value[name], pathOf(name), document)
-        }
-      }
+  #string(schema: Schema, text: string, path: string): void {
+    const { format, minLength, maxLength, minGraphemes = 0, maxGraphemes = Infinity } = schema
+    const hasFormat = format === undefined ? undefined : STRING_FORMATS[format]
+    if (hasFormat && !hasFormat(text)) this.#report(path, `it is not a valid ${format}`)
+    this.#within(path, Buffer.byteLength(text), ' bytes', minLength, maxLength)
+    // Counting graphemes is slow. There are never more of them than characters, and none only in no text.
+    if (minGraphemes <= Math.min(1, text.length) && text.length <= maxGraphemes) return
+    this.#within(path, countGraphemes(text), ' graphemes', minGraphemes, maxGraphemes)
+  }
+
+  #bytes({ minLength, maxLength }: Schema, { $bytes }: JsonObject, path: string): void {
+    this.#within(path, Buffer.byteLength($bytes as string, 'base64'), ' bytes', minLength, maxLength)
+  }
+
+  #blob({ maxSize, accept }: Schema, blob: JsonObject, path: string): void {
+    this.#within(path, Number(blob.size), ' bytes', 0, maxSize)
+    const mimeType = typeof blob.mimeType === 'string' ? blob.mimeType : ''
+    if (!accept || accept.some((pattern) => matchesMimeType(pattern, mimeType))) return
+    this.#report(path, `its type must be ${accept.join(' or ')}`)
+  }
+
+  #array({ items, minLength, maxLength }: Schema, array: Json[], place: Place): void {
+    this.#within(place.path, array.length, ' items', minLength, maxLength)
+    if (items) array.forEach((item, index) => this.#value(items, item, inside(place, index)))
+  }
+
+  #object({ properties = {}, required = [], nullable = [] }: Schema, object: JsonObject, place: Place): void {
+    for (const name of required) {
+      if (!Object.hasOwn(object, name)) this.#report(inside(place, name).path, 'it is required')
+    }
+    for (const [name, field] of Object.entries(properties)) {
+      if (!Object.hasOwn(object, name)) continue
+      if (object[name] === null && nullable.includes(name)) continue
+      this.#value(field, object[name], inside(place, name))
     }
   }
 
-  #string(
-    { format, minLength, maxLength, minGraphemes, maxGraphemes }: Schema,
-    text: string,
-    path: string,
-  ): void {
-    if (format && FORMATS[format]?.(text) === false) this.#report(path, `it is not a valid ${format}`)
-    this.#bounded(path, Buffer.byteLength(text), ' bytes', minLength, maxLength)
-    // Counting graphemes is slow, and there are never more of them than characters.
-    if (minGraphemes || text.length > (maxGraphemes ?? Infinity)) {
-      const count = [...(graphemes ??= new Intl.Segmenter()).segment(text.slice(0, 100_000))].length
-      this.#bounded(path, count, ' graphemes', minGraphemes, maxGraphemes)
-    }
+  /** An open union takes a `$type` that it does not list, unchecked. */
+  #union({ refs = [], closed }: Schema, object: JsonObject, { path, nsid }: Place): void {
+    const member = typeof object.$type === 'string' ? fullName(object.$type, '') : undefined
+    if (member && refs.some((ref) => fullName(ref, nsid) === member)) return this.named(member, object, path)
+    if (member && !closed) return
+    this.#report(path, `it needs a $type, ${closed ? 'one of' : 'such as'} ${refs.join(', ')}`)
   }
 
-  #reference(name: string, value: Json, path: string): void {
-    const schema = this.#definitions.get(name)
-    if (!schema) return this.#report(path, `it refers to ${name}, which is not among the lexicons`)
-    const token = { type: 'string', const: name.replace(/#main$/, '') }
-    this.value(schema.type === 'token' ? token : (schema.record ?? schema), value, path, name.split('#')[0])
-  }
-
-  #bounded(path: string, amount: number, unit: string, least = -Infinity, most = Infinity): void {
+  #within(path: string, amount: number, unit: string, least = -Infinity, most = Infinity): void {
     if (amount < least) this.#report(path, `${amount}${unit} is below the minimum of ${least}`)
     if (amount > most) this.#report(path, `${amount}${unit} is above the maximum of ${most}`)
   }
@@ -173,4 +105,40 @@ export class SchemaCheck {
   #report(path: string, problem: string): void {
     this.problems.push(`${path || 'the record'} breaks the schema: ${problem}`)
   }
+}
+
+function inside({ path, nsid }: Place, step: string | number): Place {
+  return { path: path ? `${path}.${step}` : String(step), nsid }
+}
+
+/** The lexicon type that a value has. */
+function typeOf(value: Json): string {
+  if (value === null) return 'null'
+  if (typeof value === 'number') return Number.isInteger(value) ? 'integer' : 'float'
+  if (typeof value !== 'object') return typeof value
+  if (Array.isArray(value)) return 'array'
+  if ('$link' in value) return 'cid-link'
+  if ('$bytes' in value) return 'bytes'
+  return value.$type === 'blob' ? 'blob' : 'object'
+}
+
+/** Records from before 2023 refer to a blob as {cid, mimeType}. */
+function isLegacyBlob(value: Json): boolean {
+  if (typeOf(value) !== 'object') return false
+  const fields = Object.keys(value as JsonObject)
+  return fields.sort().join() === 'cid,mimeType'
+}
+
+function matchesMimeType(pattern: string, mimeType: string): boolean {
+  return pattern.endsWith('*') ? mimeType.startsWith(pattern.split('*')[0]) : pattern === mimeType
+}
+
+/** Segmenting takes more than linear time, and no schema's limit comes near this. */
+const MOST_SEGMENTED = 100_000
+
+let segmenter: Intl.Segmenter | undefined
+
+function countGraphemes(text: string): number {
+  segmenter ??= new Intl.Segmenter()
+  return [...segmenter.segment(text.slice(0, MOST_SEGMENTED))].length
 }

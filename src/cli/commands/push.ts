@@ -17,14 +17,16 @@ export const define: Define = (command, context) => {
     ['push --dry-run', 'push --yes'],
     "It shows its plan first, and resumes if it was interrupted. The password comes from ATP_PASSWORD or a prompt, and goes only to the account's own PDS.",
   )
-  changeOptions(networkOptions(command)).action(async (flags: NetworkFlags & ChangeFlags) => {
+  networkOptions(command).option('--no-validate', 'apply no schemas, and tell the PDS to apply none')
+  changeOptions(command).action(async (flags: NetworkFlags & ChangeFlags & { validate: boolean }) => {
     const { out } = context
-    const { dryRun, yes } = flags
+    const { dryRun, yes, validate } = flags
     let planned = false
     const summary = await writeRepo(context, flags, (repo) =>
       push(repo, {
         ...networkOf(context, flags),
         dryRun,
+        validate,
         password: (server) => askPassword(context, server),
         onPlan(plan, server) {
           planned = true

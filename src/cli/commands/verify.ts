@@ -12,7 +12,7 @@ import { checksOf } from '../flags/writes.js'
 import type { Context, Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
-type Flags = SourceFlags & { key?: string; didDoc?: string; lexicons?: string }
+type Flags = SourceFlags & { key?: string; didDoc?: string; lexicons?: string; strict?: boolean }
 
 const SIGNATURES = {
   valid: 'The signature is valid.',
@@ -24,7 +24,7 @@ export const define: Define = (command, context) => {
   describeCommand(
     command,
     'find every fault of a snapshot or a store',
-    ['verify alice.car --did-doc alice.did.json', 'verify --lexicons ./lexicons'],
+    ['verify alice.car --did-doc alice.did.json', 'verify --strict --lexicons ./lexicons'],
     'It checks hashes, completeness, the shape of the tree, paths, the data model and the commit, and exits 1 if anything is wrong.',
   )
     .argument('[source]', SOURCE_OR_DB)
@@ -33,11 +33,12 @@ export const define: Define = (command, context) => {
     )
     .option('--did-doc <file>', 'check the signature against the key in this DID document')
     .option('--lexicons <dir>', 'check records against the schemas in this folder')
+    .option('--strict', 'also apply the built-in schemas, and fail a collection that has no schema')
   sourceOptions(command, false).action(async (location: string | undefined, flags: Flags) => {
     const key = flags.didDoc === undefined ? flags.key : await readDidDocument(context, flags.didDoc)
     const { lexicons } = await checksOf(flags)
     const verdict = await readSource(context, location, { ...flags, salvage: true, quiet: true }, (source) =>
-      verify(source, { key, lexicons }),
+      verify(source, { key, lexicons, strict: flags.strict }),
     ).catch(verdictOnRefusal)
     context.status = verdict.ok ? 0 : 1
     show(context, verdict)

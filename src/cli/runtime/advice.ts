@@ -21,6 +21,7 @@ const NEXT_STEPS: Record<Reason, string> = {
   older_snapshot: '--replace resets the repo to it',
   other_account: '--replace resets the repo to it, and -n NAME keeps both',
   pds_rules: '--no-validate stores it as it is',
+  refused_writes: 'fix or undo that, then push again; if a schema is out of date, add --no-validate',
   salvageable: '--salvage takes what can be proven, and verify lists every fault',
   target_exists: '--force replaces it',
   unknown_format: 'name the format with --as',

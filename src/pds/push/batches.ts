@@ -72,8 +72,10 @@ export class CidLedger {
 }
 
 /** The server applies it only if its latest commit is `swapCommit`. */
-export function bodyOf({ writes }: WriteBatch, did: string, swapCommit: string): string {
-  return `{"repo":${JSON.stringify(did)},"swapCommit":${JSON.stringify(swapCommit)},"writes":[${writes.join()}]}`
+export function bodyOf({ writes }: WriteBatch, did: string, swapCommit: string, validate = true): string {
+  // To a PDS, `validate: true` would mean that every collection must have a schema.
+  const fields = JSON.stringify({ repo: did, swapCommit, validate: validate ? undefined : false })
+  return `${fields.slice(0, -1)},"writes":[${writes.join()}]}`
 }
 
 export function writeJson({ action, entry }: PendingEdit): string {

@@ -37,7 +37,11 @@ interface PlannedWrite extends Move {
 const UNMENDED =
   'the server has lost this very content, and would take it for no change; push a changed version first'
 
-export async function planPush(edits: readonly PendingEdit[], server: Source): Promise<PushPlan> {
+export async function planPush(
+  edits: readonly PendingEdit[],
+  server: Source,
+  validate = true,
+): Promise<PushPlan> {
   const held = byKey(await server.get(edits.map(({ entry }) => entry.key).sort(compareKeys)))
   const lost = new Map((await openGaps(server)).flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
   const plan: PushPlan = {
@@ -65,7 +69,7 @@ export async function planPush(edits: readonly PendingEdit[], server: Source): P
     if (upstream === edit.cid && !reason) plan.done.push(edit)
     else if (upstream !== edit.base && !mends) plan.conflicts.push(key)
     else {
-      const refusal = reason ?? refusalOfWrite(edit)
+      const refusal = reason ?? refusalOfWrite(edit, validate)
       if (refusal) plan.refused.push({ key, reason: refusal })
       else writes.push({ edit, ...moveOf(held.get(key), edit.entry) })
     }

@@ -21,6 +21,8 @@ export interface PushOptions extends Servers, NetworkOptions {
   onPlan?: (plan: PushPlan, server: string) => void
   /** Called if the plan can go ahead. Throwing stops the push. */
   confirm?: (plan: PushPlan, server: string) => Promise<void>
+  /** False sends records that break the built-in schemas, and tells the PDS not to apply its own. */
+  validate?: boolean
   dryRun?: boolean
 }
 
@@ -55,7 +57,7 @@ export async function push(repo: RepoBase, options: PushOptions): Promise<PushSu
 
   const remote = new Remote(network, account, server, options.password)
   try {
-    const sender = new Sender(repo, remote)
+    const sender = new Sender(repo, remote, options.validate)
     const plan = await sender.survey(edits)
     options.onPlan?.(plan, server)
     checkPlan(plan)
@@ -80,10 +82,10 @@ function checkPlan({ conflicts, refused }: PushPlan): void {
   }
   if (refused.length > 0) {
     const reasons = refused.map(({ key, reason }) => `${key} (${reason})`)
-    throw new RepobaseError(
-      'invalid_record',
-      `the PDS would refuse ${firstFew(reasons)}\nfix or undo that, then push again`,
-    )
+    throw new RepobaseError('invalid_record', `the PDS would refuse ${firstFew(reasons)}`, {
+      reason: 'refused_writes',
+      keys: refused.map(({ key }) => key),
+    })
   }
 }
 
@@ -105,6 +107,7 @@ class Sender {
   readonly #repo: RepoBase
   readonly #network: Network
   readonly #remote: Remote
+  readonly #validate: boolean
   readonly #batcher = new Batcher()
   #commit: CommitRef = { cid: '', rev: '' }
   #queue: Group[] = []
@@ -112,8 +115,9 @@ class Sender {
   #left = 0
   #limits = new Headers()
 
-  constructor(repo: RepoBase, remote: Remote) {
+  constructor(repo: RepoBase, remote: Remote, validate = true) {
     this.#repo = repo
+    this.#validate = validate
     this.#network = remote.network
     this.#remote = remote
   }
@@ -127,7 +131,7 @@ class Sender {
       throw new RepobaseError('damaged', message)
     }
     this.#commit = { cid: source.commit.cid, rev: source.head.rev ?? '' }
-    return planPush(edits, source)
+    return planPush(edits, source, this.#validate)
   }
 
   async send(plan: PushPlan, session: Session | undefined): Promise<void> {
@@ -180,7 +184,7 @@ class Sender {
     this.#limits = new Headers()
 
     const answer = await session
-      .post('repo.applyWrites', bodyOf(batch, did, this.#commit.cid))
+      .post('repo.applyWrites', bodyOf(batch, did, this.#commit.cid, this.#validate))
       .catch((error: unknown) => this.#onRefusal(error, batch))
     if (!answer) return
     const { commit, results } = parseBody(answer.body)
@@ -209,8 +213,9 @@ class Sender {
     ) {
       throw error
     }
-    if (error.xrpcName === 'InvalidSwap')
+    if (error.xrpcName === 'InvalidSwap') {
       throw new LostAnswer('the repo changed on the server during the push')
+    }
     if (batch.groups.length === 1) throw new RefusedWrite(batch.edits, error)
     if (error.status === 413) this.#batcher.tooLarge(batch)
     else this.#batcher.refused(batch)

@@ -9,7 +9,8 @@ import { recordProblems } from '../../repo/write/record-checks.js'
 import { grouped } from '../../base/wording.js'
 import { BATCH_LIMITS, CidLedger, type Group, sizeOf, writeJson } from './batches.js'
 
-export function refusalOfWrite(edit: PendingEdit): string | undefined {
+/** A PDS that is told not to validate skips only the schemas. */
+export function refusalOfWrite(edit: PendingEdit, validate: boolean): string | undefined {
   const { key, bytes } = edit.entry
   if (!bytes) return undefined
   const json = toJson(bytes)
@@ -18,7 +19,7 @@ export function refusalOfWrite(edit: PendingEdit): string | undefined {
   if (record.$type === undefined) return 'it has no $type, and the one that the PDS adds would change its CID'
   if (blobsOf(bytes).some(({ legacy }) => legacy)) return 'it refers to a blob in the legacy form'
   if (/[{,]"__proto__":/.test(json)) return 'it has a field named __proto__'
-  const { reasons } = recordProblems(splitKey(key)!, record, {})
+  const { reasons } = recordProblems(splitKey(key)!, record, { schemas: validate })
   if (reasons.length > 0) return reasons.join('; ')
   const size = sizeOf([writeJson(edit)])
   if (size <= BATCH_LIMITS.bytes) return undefined

@@ -1,6 +1,6 @@
 import { decodeRecord } from '../../atproto/value/decode.js'
 import { examine, type Fields, isObject } from '../../atproto/value/encode.js'
-import type { Lexicons } from '../../atproto/lexicon/lexicons.js'
+import { BUILT_IN_LEXICONS, type Lexicons } from '../../atproto/lexicon/lexicons.js'
 import { collectionProblem, rkeyProblem } from '../../atproto/syntax.js'
 import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
@@ -8,8 +8,9 @@ import { grouped, quoted } from '../../base/wording.js'
 import { isTombstone, type RecordId } from '../keys.js'
 
 export interface Checks {
-  /** Check as a PDS does, and fill in a missing `$type`. False stores whatever can be stored exactly. */
+  /** Check as a PDS does, schemas included, and fill in a missing `$type`. False stores whatever can be stored exactly. */
   validate?: boolean
+  /** Schemas to apply besides the built-in ones. */
   lexicons?: Lexicons
 }
 
@@ -17,26 +18,39 @@ const MOST_REASONS = 20
 
 /** Every reason to refuse a record, and whether it could be stored all the same. */
 export function recordProblems(
-  { collection, rkey }: RecordId,
+  id: RecordId,
   record: unknown,
-  { validate = true, lexicons }: Checks,
+  { validate = true, lexicons, schemas = true }: Checks & { schemas?: boolean },
 ): { bytes: Buffer; reasons: string[]; storable: boolean } {
-  const typed: unknown =
-    validate && isObject(record) && record.$type === undefined ? { ...record, $type: collection } : record
+  const lacksType = validate && isObject(record) && record.$type === undefined
+  const typed = lacksType ? { ...record, $type: id.collection } : record
   const { bytes, unstorable, invalid } = examine(typed)
   if (isTombstone(record)) unstorable.push('"$deleted":true is the mark of a tombstone (use delete)')
   const storable = unstorable.length === 0
+  if (!validate) return { bytes, reasons: unstorable, storable }
 
-  const reasons = validate ? [collectionProblem(collection), rkeyProblem(rkey), ...invalid] : []
-  if (validate && isObject(typed)) {
-    reasons.push(typeProblem(collection, typed))
-    if (bytes.length > LIMITS.recordBytes) {
-      reasons.push(`it has ${grouped(bytes.length)} bytes, and a PDS takes ${grouped(LIMITS.recordBytes)}`)
-    }
-    // The schema sees the record as it will be read back, with bytes in their JSON form.
-    if (storable && lexicons) reasons.push(...lexicons.problems(collection, rkey, decodeRecord(bytes)))
+  const misfits = storable && schemas ? schemaProblems(id, bytes, lexicons) : []
+  return {
+    bytes,
+    reasons: [...protocolProblems(id, typed, bytes), ...invalid, ...misfits, ...unstorable],
+    storable,
   }
-  return { bytes, reasons: [...reasons.filter((reason) => reason !== undefined), ...unstorable], storable }
+}
+
+function schemaProblems({ collection, rkey }: RecordId, bytes: Buffer, own: Lexicons | undefined): string[] {
+  const lexicons = own?.withBuiltIn() ?? BUILT_IN_LEXICONS
+  // The schema sees the record as it will be read back, with bytes in their JSON form.
+  return lexicons.has(collection) ? lexicons.problems(collection, rkey, decodeRecord(bytes)) : []
+}
+
+/** What a PDS refuses whatever the schema, apart from the data model. */
+function protocolProblems({ collection, rkey }: RecordId, record: unknown, bytes: Buffer): string[] {
+  const problems = [collectionProblem(collection), rkeyProblem(rkey)]
+  if (isObject(record)) problems.push(typeProblem(collection, record))
+  if (bytes.length > LIMITS.recordBytes) {
+    problems.push(`it has ${grouped(bytes.length)} bytes, and a PDS takes ${grouped(LIMITS.recordBytes)}`)
+  }
+  return problems.filter((problem) => problem !== undefined)
 }
 
 /** The bytes to store for a record, or an error with every reason to refuse it. */
