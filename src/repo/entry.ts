@@ -87,40 +87,65 @@ export function requireLive(key: string, entry: RepoEntry | undefined): LiveEntr
 
 const TOMBSTONE_BYTES = Buffer.from(JSON.stringify(TOMBSTONE))
 
-// Entries of one import share one object in each form, so both conversions remember the last pair.
-let last: { facts: Facts; metadata: Metadata } = { facts: NO_FACTS, metadata: { base: NONE } }
-
-/** Undefined for what is neither a record nor a tombstone. */
-export function fromKv(stored: (Write & Partial<Entry>) | undefined): RepoEntry | undefined {
-  if (!stored) return undefined
-  const { key, contentType, metadata, expiresAt, version = null, updatedAt = null } = stored
-  if ((contentType !== RECORD_TYPE && contentType !== TOMBSTONE_TYPE) || !key.includes('/')) return undefined
-  if (metadata !== last.metadata) {
-    last = {
-      metadata,
-      facts: { edit: Number(metadata.edit) || 0, seen: metadata.seen ?? null, base: metadata.base ?? null },
-    }
-  }
-  return {
-    key,
-    bytes: contentType === RECORD_TYPE ? stored.value : null,
-    facts: last.facts,
-    expiresAt,
-    version,
-    updatedAt,
-  }
+/** What a key holds for good: scratch gives way to the tombstone that it covers, or to nothing. */
+export function withoutScratch(entry: RepoEntry | undefined): RepoEntry | undefined {
+  if (!entry || entry.expiresAt === null) return entry
+  const { covers, ...facts } = entry.facts
+  return covers ? newEntry(entry.key, null, facts) : undefined
 }
 
-export function toKv({ key, bytes, facts, expiresAt }: RepoEntry): Write {
-  if (facts !== last.facts) {
-    const metadata: Record<string, string> = {}
-    if (facts.edit > 0) metadata.edit = String(facts.edit)
-    if (facts.seen !== null) metadata.seen = facts.seen
-    if (facts.base !== null) metadata.base = facts.base
-    last = { facts, metadata: Object.freeze(metadata) }
+export function scratchOver(tombstone: RepoEntry, bytes: Buffer | null, expiresAt: number | null): RepoEntry {
+  return newEntry(tombstone.key, bytes, { ...tombstone.facts, covers: true }, expiresAt)
+}
+
+/** The CID that upstream has at an entry's key, as far as the entry knows. */
+export function upstreamCid(entry: RepoEntry | undefined): string {
+  const lasting = withoutScratch(entry)
+  return lasting?.facts.base ?? cidOfEntry(lasting)
+}
+
+export function factsIn({ edit, seen, base, covers }: Metadata): Facts {
+  const facts = { edit: Number(edit) || 0, seen: seen ?? null, base: base || null }
+  return covers ? { ...facts, covers: true } : facts
+}
+
+export function metadataOf({ edit, seen, base, covers }: Facts): Metadata {
+  const metadata: Record<string, string> = {}
+  if (edit > 0) metadata.edit = String(edit)
+  if (seen !== null) metadata.seen = seen
+  // A store finds local work by the name `base`, so scratch has it even where its tombstone has none.
+  if (base !== null || covers) metadata.base = base ?? ''
+  if (covers) metadata.covers = 'tombstone'
+  return Object.freeze(metadata)
+}
+
+type Stored = Write & Partial<Entry>
+
+/** Leaves out what is neither a record nor a tombstone. Neighbours with one metadata share one object of facts. */
+export function entriesIn(page: readonly Stored[]): RepoEntry[] {
+  const entries: RepoEntry[] = []
+  let shared: { metadata: Metadata; facts: Facts } | undefined
+  for (const { key, value, contentType, metadata, expiresAt, version = null, updatedAt = null } of page) {
+    const isRecord = contentType === RECORD_TYPE
+    if (!(isRecord || contentType === TOMBSTONE_TYPE) || !key.includes('/')) continue
+    if (metadata !== shared?.metadata) shared = { metadata, facts: factsIn(metadata) }
+    entries.push({ key, bytes: isRecord ? value : null, facts: shared.facts, expiresAt, version, updatedAt })
   }
-  const contentType = bytes ? RECORD_TYPE : TOMBSTONE_TYPE
-  return { key, value: bytes ?? TOMBSTONE_BYTES, contentType, metadata: last.metadata, expiresAt }
+  return entries
+}
+
+/** Neighbours with one object of facts share one metadata, which a driver then binds only once. */
+export function writesOf(entries: readonly RepoEntry[]): Write[] {
+  let shared: { facts: Facts; metadata: Metadata } | undefined
+  return entries.map(({ key, bytes, facts, expiresAt }) => {
+    if (facts !== shared?.facts) shared = { facts, metadata: metadataOf(facts) }
+    const contentType = bytes ? RECORD_TYPE : TOMBSTONE_TYPE
+    return { key, value: bytes ?? TOMBSTONE_BYTES, contentType, metadata: shared.metadata, expiresAt }
+  })
+}
+
+export function fromKv(stored: Stored | undefined): RepoEntry | undefined {
+  return stored && entriesIn([stored]).at(0)
 }
 
 export function isRepoEntry(stored: Write | undefined): boolean {

@@ -1,3 +1,4 @@
+import { digestOf } from '../atproto/cid.js'
 import { RepobaseError } from '../base/errors.js'
 import { checkKey } from '../kv/checks.js'
 import { quoted } from '../base/wording.js'
@@ -12,6 +13,11 @@ export function isTombstone(value: unknown): boolean {
 export const RESERVED_PREFIX = '__'
 /** The tool's own state, which is never imported or exported. */
 export const OWN_PREFIX = '__repobase__/'
+
+/** The key of a row about `subject`, which may itself be as long as a key can be. */
+export function rowKeyFor(prefix: string, subject: string): string {
+  return prefix + Buffer.from(digestOf(subject), 'latin1').toString('base64url')
+}
 
 export type RecordId = {
   collection: string

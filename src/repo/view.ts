@@ -1,11 +1,13 @@
 import { isUtf8 } from 'node:buffer'
 import type { Gap } from '../atproto/fault.js'
 import type { RepobaseError } from '../base/errors.js'
-import { spanOf, spansAround } from '../base/key-order.js'
+import { compareKeys, type Span, spanOf, spansAround } from '../base/key-order.js'
+import { inPages } from '../base/pages.js'
 import { checkScan } from '../kv/checks.js'
 import type { ReadTransaction } from '../kv/transaction.js'
 import type { Entry, Size } from '../kv/types.js'
-import { fromKv, RECORD_TYPE, type RepoEntry, TOMBSTONE_TYPE } from './entry.js'
+import { type Covered, readCovered } from './covered.js'
+import { entriesIn, RECORD_TYPE, type RepoEntry, TOMBSTONE_TYPE } from './entry.js'
 import { OWN_PREFIX, RESERVED_PREFIX, splitKey } from './keys.js'
 import type { Audit, EntryRange, ReservedEntry, Source } from './source.js'
 import type { RepoState, Upstream } from './state.js'
@@ -27,6 +29,7 @@ export class RepoView implements Source {
   readonly kv: ReadTransaction
   readonly state: RepoState
   readonly absence: RepobaseError | undefined
+  #covered: Promise<Covered> | undefined
 
   constructor(name: string, kv: ReadTransaction, { state, absence }: Opening) {
     this.name = name
@@ -52,11 +55,23 @@ export class RepoView implements Source {
   }
 
   async get(keys: readonly string[]): Promise<RepoEntry[]> {
-    return entriesIn(await this.kv.multiGet(keys.filter((key) => !key.startsWith(RESERVED_PREFIX))))
+    const wanted = keys.filter((key) => !key.startsWith(RESERVED_PREFIX))
+    const entries = entriesIn(await this.kv.multiGet(wanted))
+    if (entries.length === wanted.length) return entries
+    const { uncovered } = await this.covered()
+    if (uncovered.size === 0) return entries
+    const tombstones = [...new Set(wanted)].flatMap((key) => uncovered.get(key) ?? [])
+    return [...entries, ...tombstones].sort((a, b) => compareKeys(a.key, b.key))
   }
 
   async *pages(range: EntryRange = {}): AsyncGenerator<RepoEntry[]> {
     checkScan(range)
+    const uncovered = range.only === 'records' ? [] : await this.#uncoveredIn(spanOf(range))
+    const stored = this.#storedPages(range)
+    yield* uncovered.length > 0 ? interleave(stored, uncovered, range.reverse) : stored
+  }
+
+  async *#storedPages(range: EntryRange): AsyncGenerator<RepoEntry[]> {
     const spans = spansAround(spanOf(range), RESERVED_PREFIX)
     const contentType = range.only && CONTENT_TYPES[range.only]
     const hints = { containing: range.containing, marked: range.pending ? 'base' : undefined }
@@ -68,6 +83,17 @@ export class RepoView implements Source {
     }
   }
 
+  protected covered(): Promise<Covered> {
+    return (this.#covered ??= readCovered(this.kv))
+  }
+
+  async #uncoveredIn({ from, to }: Span): Promise<RepoEntry[]> {
+    const { uncovered } = await this.covered()
+    return [...uncovered.values()].filter(
+      ({ key }) => compareKeys(from, key) <= 0 && (to === undefined || compareKeys(key, to) < 0),
+    )
+  }
+
   async measure(prefix: string, only: 'records' | 'tombstones'): Promise<Size> {
     const total = { count: 0, bytes: 0 }
     for (const span of spansAround(spanOf({ prefix }), RESERVED_PREFIX)) {
@@ -75,6 +101,7 @@ export class RepoView implements Source {
       total.count += count
       total.bytes += bytes
     }
+    if (only === 'tombstones') total.count += (await this.#uncoveredIn(spanOf({ prefix }))).length
     return total
   }
 
@@ -88,13 +115,19 @@ export class RepoView implements Source {
   }
 }
 
-export function entriesIn(page: readonly Entry[]): RepoEntry[] {
-  const entries: RepoEntry[] = []
-  for (const stored of page) {
-    const entry = fromKv(stored)
-    if (entry) entries.push(entry)
+/** Puts a few entries, which are in key order, among pages that have none of their keys. */
+async function* interleave(
+  pages: AsyncIterable<RepoEntry[]>,
+  extra: RepoEntry[],
+  reverse = false,
+): AsyncGenerator<RepoEntry[]> {
+  const order = (a: RepoEntry, b: RepoEntry): number => compareKeys(a.key, b.key) * (reverse ? -1 : 1)
+  if (reverse) extra.reverse()
+  for await (const page of pages) {
+    const due = extra.findLastIndex((entry) => order(entry, page[page.length - 1]) < 0) + 1
+    yield page.concat(extra.splice(0, due)).sort(order)
   }
-  return entries
+  yield* inPages(extra)
 }
 
 function asJson({ key, value }: Entry): ReservedEntry[] {

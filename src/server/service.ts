@@ -22,7 +22,7 @@ import {
 import type { Kv } from '../kv/kv.js'
 import type { Condition } from '../kv/types.js'
 import { RECORD_TYPE, TOMBSTONE_TYPE } from '../repo/entry.js'
-import { checkCanHoldRepo } from '../repo/repo-base.js'
+import { checkCanHoldRepo } from '../repo/substrate/local.js'
 import type { Catalog } from './catalog.js'
 import { Scans } from './scan.js'
 import { allows, BadToken, type Operation, type TokenChecker } from './tokens.js'

@@ -1,4 +1,5 @@
-import { nextUndo, undo, undoIf, type UndoSummary } from '../../repo/history/undo.js'
+import { nextUndo } from '../../repo/history/target.js'
+import { undo, undoIf, type UndoSummary } from '../../repo/history/undo.js'
 import { type ChangeFlags, changeOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
 import { describeCounts, runChange, showCounts } from '../runtime/changes.js'

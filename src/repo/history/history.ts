@@ -15,8 +15,11 @@ const REPLACED = `${HISTORY_PREFIX}replaced/`
 
 export interface LogEntry extends Counts {
   id: number
-  /** `import` stands for pull and merge too: undoing it leaves no trace, where an `edit` is undone by another. */
-  kind: 'edit' | 'import' | 'undo'
+  /**
+   * `import` stands for pull and merge too: undoing it leaves no trace, where an `edit` is undone by another.
+   * `push` stands for the pulls of a push too, and is never undone.
+   */
+  kind: 'edit' | 'import' | 'undo' | 'push'
   command: string
   at: number
   undoes?: number
@@ -72,7 +75,7 @@ export function encodeReplaced(id: number, part: number, at: number, page: reado
 
 function decodeReplaced(page: Buffer): Replaced[] {
   let offset = page.indexOf('\n') + 1
-  // Release 1 wrote no `until`, so any key of its rows may have lapsed.
+  // Format 1 has no `until`, so any key of its rows may have lapsed.
   return (JSON.parse(page.toString('utf8', 0, offset)) as Row[]).map(([key, cid, before, until = 0]) => {
     if (!before) return { key, cid, until, before: undefined }
     const [size, contentType, metadata, expiresAt] = before
@@ -111,4 +114,9 @@ export async function* readKeyHistory(
     const write = part.value.includes(mention) && decodeReplaced(part.value).find((row) => row.key === key)
     if (write) yield { ...write, id: parseInt(part.key.slice(REPLACED.length), 10) }
   }
+}
+
+/** Every page of replaced entries, newest first. */
+export async function* readAllReplaced(kv: ReadTransaction): AsyncGenerator<Replaced[]> {
+  for await (const { value } of kv.scan({ prefix: REPLACED, reverse: true })) yield decodeReplaced(value)
 }

@@ -1,32 +1,18 @@
 import { cidOf } from '../../atproto/cid.js'
-import { RepobaseError } from '../../base/errors.js'
+import type { RepobaseError } from '../../base/errors.js'
 import { byKey } from '../../base/pages.js'
-import type { Write } from '../../kv/types.js'
 import type { Change } from '../change.js'
-import { cidOfEntry, fromKv, isLasting, isLive, type RepoEntry } from '../entry.js'
+import { cidOfEntry, fromKv, isLasting, isLive, NONE, type RepoEntry, withoutScratch } from '../entry.js'
 import { splitKey } from '../keys.js'
 import type { RepoBase } from '../repo-base.js'
 import { upstreamFromJson } from '../state.js'
-import type { RepoView } from '../view.js'
 import type { ChangeOptions, ChangeSet, ChangeSummary } from '../write/change-set.js'
-import { type LogEntry, readLog, readReplaced, type Replaced } from './history.js'
+import { type LogEntry, readReplaced, type Replaced } from './history.js'
+import { cannotUndo, findTarget, type Target } from './target.js'
 
-/** The change set that `undo` would reverse, and the times of it and of all after it. */
-async function findTarget({ kv, state }: RepoView): Promise<{ target: LogEntry; times: Set<number | null> }> {
-  const times = new Set<number | null>()
-  for await (const entry of readLog(kv)) {
-    times.add(entry.at)
-    if (entry.undone || entry.kind === 'undo') continue
-    if (entry.kind === 'import' && entry.id <= state.pushed) {
-      throw new RepobaseError('conflict', `"${entry.command}" cannot be undone: a push has built on it`)
-    }
-    return { target: entry, times }
-  }
-  throw new RepobaseError('not_found', 'there is nothing to undo; history lasts 30 days, or until compact')
-}
-
-export async function nextUndo(view: RepoView): Promise<LogEntry> {
-  return (await findTarget(view)).target
+export interface UndoOptions extends ChangeOptions {
+  /** An edit anywhere in history, as `log` numbers it; the latest change set that stands unless given. */
+  id?: number
 }
 
 export interface UndoSummary extends ChangeSummary {
@@ -34,10 +20,10 @@ export interface UndoSummary extends ChangeSummary {
 }
 
 /**
- * Reverses the latest change set that still stands. An edit is reversed by a new edit. An import,
- * pull or merge is taken back without a trace, so that a later push deletes nothing.
+ * Reverses a change set. An edit is reversed by a new edit. An import, pull or merge is taken back
+ * without a trace, so that a later push deletes nothing.
  */
-export async function undo(repo: RepoBase, options: ChangeOptions = {}): Promise<UndoSummary> {
+export async function undo(repo: RepoBase, options: UndoOptions = {}): Promise<UndoSummary> {
   return (await undoIf(repo, () => true, options))!
 }
 
@@ -45,71 +31,91 @@ export async function undo(repo: RepoBase, options: ChangeOptions = {}): Promise
 export async function undoIf(
   repo: RepoBase,
   accepts: (target: LogEntry) => boolean,
-  options: ChangeOptions = {},
+  options: UndoOptions = {},
 ): Promise<UndoSummary | undefined> {
   let undid: LogEntry | undefined
   const summary = await repo.change(options, async (set) => {
-    const { target, times } = await findTarget(set)
-    if (!accepts(target)) return
-    undid = target
-    set.logAs({ kind: 'undo', command: `undo ${target.command}`, undoes: target.id }, target.kind === 'edit')
-    for await (const page of readReplaced(set.kv, target.id)) await reverse(set, target, page)
-    if (target.fresh) await removeAll(set, target, times)
-    if (target.upstream) set.state.upstream = upstreamFromJson(target.upstream)
+    const target = await findTarget(set, options.id)
+    if (!accepts(target.entry)) return
+    undid = target.entry
+    const { id, kind, command, fresh, upstream } = undid
+    set.logAs({ kind: 'undo', command: `undo ${command}`, undoes: id }, kind === 'edit')
+    for await (const page of readReplaced(set.kv, id)) {
+      await reverseRecords(
+        set,
+        undid,
+        page.filter(({ key }) => splitKey(key)),
+      )
+      await reversePlain(
+        set,
+        undid,
+        page.filter(({ key }) => !splitKey(key)),
+      )
+    }
+    if (fresh) await removeAll(set, target)
+    if (upstream) set.state.upstream = upstreamFromJson(upstream)
   })
   return undid && { ...summary, undid }
 }
 
 /** With no CIDs to guard by, a write that bypassed history shows by its time, and a removal by the count. */
-async function removeAll(set: ChangeSet, target: LogEntry, times: Set<number | null>): Promise<void> {
+async function removeAll(set: ChangeSet, { entry: target, later }: Target): Promise<void> {
+  const times = new Set<number | null>([target, ...later].map(({ at }) => at))
   let lasting = 0
   for await (const page of set.pages()) {
     const stranger = page.find((entry) => isLive(entry) && !times.has(entry.updatedAt))
-    if (stranger) throw changedSince(stranger.key, target)
+    if (stranger) throw changedOutside(stranger.key, target)
     lasting += page.filter(isLasting).length
     await set.write(page.map((before) => ({ key: before.key, before, after: undefined })))
   }
-  if (lasting !== (target.lasting ?? lasting)) throw changedSince('a record', target)
+  if (lasting !== (target.lasting ?? lasting)) throw changedOutside('a record', target)
 }
 
-async function reverse(set: ChangeSet, target: LogEntry, page: Replaced[]): Promise<void> {
-  const stored = byKey(await set.kv.multiGet(page.map((row) => row.key)))
+function hasLapsed({ until }: Replaced, now: number): boolean {
+  return until !== null && until <= now
+}
+
+async function reverseRecords(set: ChangeSet, target: LogEntry, rows: Replaced[]): Promise<void> {
+  const stored = await set.lookUp(rows.map(({ key }) => key))
   const changes: Change[] = []
-  const plain = new Map<string, Write | undefined>()
-  for (const { key, before, cid, until } of page) {
-    const found = stored.get(key)
-    const isRecord = splitKey(key) !== null
-    const current = fromKv(found)
-    const held = found && (isRecord ? cidOfEntry(current) : cidOf(found.value))
-    const lapsed = until !== null && until <= set.kv.now
-    // Where scratch lapsed, an undone create may have left its tombstone.
-    const isGone = !found || (current !== undefined && !isLive(current))
-    if (held !== cid && !(lapsed && isGone)) throw changedSince(key, target)
-    // Replicas still need that tombstone.
-    if (found && held !== cid && !before) continue
-    if (!isRecord) plain.set(key, before)
-    else if (target.kind === 'import') changes.push({ key, before: current, after: fromKv(before) })
-    else changes.push(editBack(set, key, current, fromKv(before)))
+  for (const row of rows) {
+    const { key } = row
+    const current = stored.get(key)
+    const old = fromKv(row.before)
+    const isAsWritten = current !== undefined && cidOfEntry(current) === row.cid
+    // Where scratch lapsed, a tombstone may have come to light.
+    if (!isAsWritten && (isLive(current) || !hasLapsed(row, set.now))) throw changedOutside(key, target)
+    if (target.kind === 'import') changes.push({ key, before: current, after: old })
+    else if (row.until && !isLive(old)) changes.push({ key, before: current, after: withoutScratch(current) })
+    else changes.push({ key, before: current, after: editedBack(set, key, current, old) })
   }
   await set.write(changes)
-  await set.writePlain(plain)
 }
 
-function editBack(
+function editedBack(
   { editor }: ChangeSet,
   key: string,
   current: RepoEntry | undefined,
   old: RepoEntry | undefined,
-): Change {
-  // An undone create leaves a tombstone, for the replicas that have it. Scratch never left this one.
-  const created = isLasting(current)
-  if (!old && !created && current?.facts.base !== null) return { key, before: current, after: undefined }
-  return editor.edit(key, current, old?.bytes ?? null, old?.expiresAt)
+): RepoEntry | undefined {
+  // An undone create leaves a tombstone, for the replicas that have it. An undone delete of nothing leaves nothing.
+  if (!old && !isLasting(current) && current?.facts.base === NONE) return undefined
+  if (!old?.expiresAt) return editor.edit(key, current ?? old, old?.bytes ?? null).after
+  const beneath = isLasting(current) ? editor.edit(key, current, null).after : current
+  return editor.edit(key, beneath, old.bytes, old.expiresAt).after
 }
 
-function changedSince(key: string, { command }: LogEntry): RepobaseError {
-  return new RepobaseError(
-    'conflict',
-    `"${command}" cannot be undone: ${key} has changed since, outside history`,
-  )
+async function reversePlain(set: ChangeSet, target: LogEntry, rows: Replaced[]): Promise<void> {
+  if (rows.length === 0) return
+  const stored = byKey(await set.kv.multiGet(rows.map(({ key }) => key)))
+  for (const row of rows) {
+    const found = stored.get(row.key)
+    const isAsWritten = found ? cidOf(found.value) === row.cid : hasLapsed(row, set.now)
+    if (!isAsWritten) throw changedOutside(row.key, target)
+  }
+  await set.writePlain(new Map(rows.map(({ key, before }) => [key, before])))
+}
+
+function changedOutside(key: string, target: LogEntry): RepobaseError {
+  return cannotUndo(target, `${key} has changed since, outside history`)
 }

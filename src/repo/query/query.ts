@@ -1,4 +1,4 @@
-import { cidOfEntry, type LiveEntry, NONE, type RepoEntry } from '../entry.js'
+import { cidOfEntry, type LiveEntry, NONE, type RepoEntry, withoutScratch } from '../entry.js'
 import { collectionPrefix, splitKey } from '../keys.js'
 import type { EntryRange, Source } from '../source.js'
 import { compileFilters, type Filters } from './filter.js'
@@ -121,12 +121,20 @@ export async function* pendingEdits(source: Source): AsyncGenerator<PendingEdit[
   for await (const page of source.pages({ pending: true })) {
     const edits: PendingEdit[] = []
     for (const entry of page) {
-      const { base } = entry.facts
-      if (base === null) continue
-      const cid = cidOfEntry(entry)
-      if (cid === base) continue
-      edits.push({ action: base === NONE ? 'create' : cid === NONE ? 'delete' : 'update', entry, base, cid })
+      const lasting = withoutScratch(entry)
+      const edit = lasting && pendingEditOf(lasting)
+      if (edit) edits.push(edit)
+      if (entry !== lasting) edits.push({ action: 'create', entry, base: NONE, cid: cidOfEntry(entry) })
     }
     if (edits.length > 0) yield edits
   }
+}
+
+function pendingEditOf(entry: RepoEntry): PendingEdit | undefined {
+  const { base } = entry.facts
+  if (base === null) return undefined
+  const cid = cidOfEntry(entry)
+  if (cid === base) return undefined
+  const action = base === NONE ? 'create' : cid === NONE ? 'delete' : 'update'
+  return { action, entry, base, cid }
 }

@@ -1,13 +1,14 @@
 import { cidOf } from '../../atproto/cid.js'
 import { type ReadTransaction, WriteTransaction } from '../../kv/transaction.js'
 import type { Write } from '../../kv/types.js'
-import { PAGE } from '../../base/limits.js'
 import { byKey } from '../../base/pages.js'
 import { basisOf, checkBasis } from './basis.js'
 import { type Change, countChanges, type Counts, type Difference, differencesIn } from '../change.js'
 import { Editor } from './edit.js'
-import { cidOfEntry, isLasting, NONE, type RepoEntry, toKv } from '../entry.js'
-import { encodeLogEntry, encodeReplaced, type LogEntry, type Replaced } from '../history/history.js'
+import { isLasting, NONE, type RepoEntry, writesOf } from '../entry.js'
+import { coveredKey, coveredRow } from '../covered.js'
+import { encodeLogEntry, type LogEntry } from '../history/history.js'
+import { Recorder } from '../history/recorder.js'
 import { encodeState, type RepoState, upstreamToJson } from '../state.js'
 import { type Opening, RepoView } from '../view.js'
 
@@ -37,15 +38,13 @@ export class ChangeSet extends RepoView {
   readonly #original: RepoState
   readonly #stateVersion: number | undefined
   readonly #counts: Counts = countChanges([])
+  readonly #recorder: Recorder
   #log: Pick<LogEntry, 'kind' | 'command' | 'undoes' | 'fresh'> | undefined
   #keepsCopies = false
   #touched = false
   #establishes = false
   #basis = 0
   #lasting = 0
-  #replaced: Replaced[] = []
-  #replacedBytes = 0
-  #parts = 0
 
   constructor(name: string, kv: ReadTransaction, opening: Opening, options: ChangeOptions) {
     super(name, kv, opening)
@@ -53,6 +52,7 @@ export class ChangeSet extends RepoView {
     this.#options = options
     this.#writer = kv instanceof WriteTransaction ? kv : undefined
     this.#original = opening.state
+    this.#recorder = new Recorder(opening.state.changes + 1, kv.now)
     this.#stateVersion = opening.stateVersion
   }
 
@@ -100,18 +100,25 @@ export class ChangeSet extends RepoView {
       if (change.after) written.push(change.after)
       else removed.push(change.key)
     }
-    const first = await this.#store(written.map(toKv), removed)
+    const first = await this.#store(writesOf(written), removed)
     if (first) written.forEach((entry, index) => (entry.version = first + index))
     if (this.#log?.fresh) this.#lasting += written.filter(isLasting).length
-    if (!this.#keepsCopies) return
-    await this.#keep(
-      changes.map(({ key, before, after }) => ({
-        key,
-        before: before && toKv(before),
-        cid: cidOfEntry(after),
-        until: after ? after.expiresAt : 0,
-      })),
-    )
+    if (this.#keepsCopies) await this.#store(this.#recorder.addChanges(changes))
+    await this.#storeCovered(changes)
+  }
+
+  async #storeCovered(changes: readonly Change[]): Promise<void> {
+    const { keys, uncovered } = await this.covered()
+    const rows: Write[] = []
+    const outdated: string[] = []
+    for (const { key, after } of changes) {
+      if (after?.facts.covers) {
+        rows.push(coveredRow(after))
+        keys.add(key)
+      } else if (keys.size > 0 && keys.delete(key)) outdated.push(coveredKey(key))
+      if (uncovered.size > 0) uncovered.delete(key)
+    }
+    await this.#store(rows, outdated)
   }
 
   /** Writes plain KV entries, and removes the keys mapped to undefined. */
@@ -127,14 +134,13 @@ export class ChangeSet extends RepoView {
       changed.flatMap(([key, write]) => (write ? [] : key)),
     )
     if (!this.#writer || this.#log?.kind !== 'import') return
-    await this.#keep(
-      changed.map(([key, write]) => ({
-        key,
-        before: found.get(key),
-        cid: write ? cidOf(write.value) : NONE,
-        until: write ? write.expiresAt : 0,
-      })),
-    )
+    const rows = changed.map(([key, write]) => ({
+      key,
+      before: found.get(key),
+      cid: write ? cidOf(write.value) : NONE,
+      until: write ? write.expiresAt : 0,
+    }))
+    await this.#store(this.#recorder.add(rows))
   }
 
   /** For `RepoBase` alone. */
@@ -147,7 +153,7 @@ export class ChangeSet extends RepoView {
       const lasting = this.#log.fresh ? this.#lasting : undefined
       this.state.changes = id
       closing.push(encodeLogEntry({ id, at: this.kv.now, ...this.#log, ...this.#counts, upstream, lasting }))
-      if (this.#replaced.length > 0) closing.push(this.#takePart())
+      closing.push(...this.#recorder.flush())
     }
     if (stateChanged || this.#establishes || closing.length > 0) {
       await this.#writer?.putMany([...closing, encodeState(this.state)])
@@ -155,22 +161,8 @@ export class ChangeSet extends RepoView {
     return { ...this.#counts, basis: this.#basis }
   }
 
-  async #store(writes: Write[], removed: string[]): Promise<number | undefined> {
+  async #store(writes: Write[], removed: string[] = []): Promise<number | undefined> {
     await this.#writer?.deleteMany(removed)
     return writes.length > 0 ? this.#writer?.putMany(writes) : undefined
-  }
-
-  async #keep(rows: Replaced[]): Promise<void> {
-    for (const row of rows) {
-      this.#replacedBytes += row.before?.value.length ?? 0
-      if (this.#replaced.push(row) >= PAGE.entries || this.#replacedBytes >= PAGE.bytes) {
-        await this.#writer?.putMany([this.#takePart()])
-      }
-    }
-  }
-
-  #takePart(): Write {
-    this.#replacedBytes = 0
-    return encodeReplaced(this.#original.changes + 1, this.#parts++, this.kv.now, this.#replaced.splice(0))
   }
 }

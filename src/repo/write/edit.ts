@@ -1,7 +1,16 @@
 import { tidTime } from '../../atproto/tid.js'
 import { RepobaseError } from '../../base/errors.js'
 import type { Change } from '../change.js'
-import { cidOfEntry, newEntry, NO_FACTS, NONE, type RepoEntry } from '../entry.js'
+import {
+  isLive,
+  newEntry,
+  NO_FACTS,
+  NONE,
+  type RepoEntry,
+  scratchOver,
+  upstreamCid,
+  withoutScratch,
+} from '../entry.js'
 
 /** The rule for a local write, at one moment of one repo. */
 export class Editor {
@@ -26,14 +35,19 @@ export class Editor {
     bytes: Buffer | null,
     expiresAt: number | null = null,
   ): Change {
-    const base = before?.facts.base ?? cidOfEntry(before)
+    const lasting = withoutScratch(before)
+    const base = upstreamCid(lasting)
     if (expiresAt !== null && base !== NONE) {
       throw new RepobaseError(
         'conflict',
         `${key} is in the imported snapshot, so it cannot take a TTL: it would vanish without a tombstone; use another rkey`,
       )
     }
-    const [edit, seen] = [this.nextEdit(before), before?.facts.seen ?? null]
+    if (expiresAt !== null && lasting && !isLive(lasting)) {
+      return { key, before, after: scratchOver(lasting, bytes, expiresAt) }
+    }
+    const edit = this.nextEdit(before)
+    const seen = before?.facts.seen ?? null
     // Entries that share one object of facts have it encoded and bound only once.
     const last = this.#facts
     if (edit !== last.edit || seen !== last.seen || base !== last.base) this.#facts = { edit, seen, base }
