@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises'
 import { RepobaseError } from '../base/errors.js'
 import { type Item, type ScanRequest, toItem } from '../kv/drivers/remote/wire.js'
 import type { Kv } from '../kv/kv.js'
-import { Slots } from '../kv/slots.js'
+import { Slots } from '../kv/locks.js'
 import { PAGE } from '../base/limits.js'
 import { MINUTE } from '../base/time.js'
 

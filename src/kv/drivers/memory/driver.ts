@@ -3,10 +3,10 @@ import { type Clock, SECOND } from '../../../base/time.js'
 import { splitScopedName } from '../../checks.js'
 import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
 import type { OpenOptions } from '../../open.js'
-import { Draft } from './draft.js'
+import { Draft } from './staged.js'
 import type { AccessPolicy } from './heat.js'
-import { Shelf } from './shelf.js'
-import { viewOf } from './view.js'
+import { Shelf } from './committed.js'
+import { viewOf } from './reader.js'
 
 const NOTHING = new Shelf()
 

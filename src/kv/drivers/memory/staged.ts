@@ -1,6 +1,6 @@
 import type { Entry, Write } from '../../types.js'
-import { type Entries, isLive, type Shelf } from './shelf.js'
-import type { Contents } from './view.js'
+import { type Entries, isLive, type Shelf } from './committed.js'
+import type { Contents } from './reader.js'
 
 /** The writes of one transaction, laid over a shelf that they do not touch. */
 export class Draft implements Contents {

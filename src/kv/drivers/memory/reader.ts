@@ -3,7 +3,7 @@ import { PAGE } from '../../../base/limits.js'
 import { checkAnswerSize } from '../../checks.js'
 import type { Frozen, Selection } from '../../driver.js'
 import type { Entry } from '../../types.js'
-import { type Entries, isLive } from './shelf.js'
+import { type Entries, isLive } from './committed.js'
 
 export interface Contents {
   readonly entries: Entries
