@@ -33,16 +33,15 @@ export function spanAfter(span: Span, key: string, reverse = false): Span {
 
 /** The parts of a span on either side of the keys that start with `prefix`. */
 export function spansAround(span: Span, prefix: string): Span[] {
-  return [overlap(span, { from: '', to: prefix }), overlap(span, { from: endOfPrefix(prefix)! })].filter(
-    ({ from, to }) => to === undefined || compareKeys(from, to) < 0,
-  )
+  const before = overlap(span, { from: '', to: prefix })
+  const after = overlap(span, { from: endOfPrefix(prefix)! })
+  return [before, after].filter(({ from, to }) => to === undefined || compareKeys(from, to) < 0)
 }
 
 function overlap(a: Span, b: Span): Span {
-  return {
-    from: compareKeys(a.from, b.from) > 0 ? a.from : b.from,
-    to: b.to === undefined || (a.to !== undefined && compareKeys(a.to, b.to) < 0) ? a.to : b.to,
-  }
+  const from = compareKeys(a.from, b.from) > 0 ? a.from : b.from
+  if (a.to === undefined || b.to === undefined) return { from, to: a.to ?? b.to }
+  return { from, to: compareKeys(a.to, b.to) < 0 ? a.to : b.to }
 }
 
 function endOfPrefix(prefix: string): string | undefined {

@@ -7,6 +7,8 @@ export const SECOND = 1000
 export const MINUTE = 60 * SECOND
 export const HOUR = 60 * MINUTE
 export const DAY = 24 * HOUR
+/** A timer that is set for longer fires at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1
 
 const UNITS: Record<string, number> = {
   ms: 1,
@@ -104,12 +106,8 @@ export function formatMoment(time: number): string {
   return `${isoTime(time).slice(0, 19).replace('T', ' ')} UTC`.replace(' 00:00:00 UTC', '')
 }
 
-let lastIso = { time: NaN, text: '' }
-
-/** Entries written together share their time, and formatting it is slow, so the last one is kept. */
 export function isoTime(time: number): string {
-  if (time !== lastIso.time) lastIso = { time, text: new Date(time).toISOString() }
-  return lastIso.text
+  return new Date(time).toISOString()
 }
 
 export function sleep(milliseconds: number): Promise<void> {

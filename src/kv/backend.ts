@@ -1,5 +1,6 @@
 import { hasCode, RepobaseError } from '../base/errors.js'
 import { PAGE } from '../base/limits.js'
+import { LONGEST_TIMER } from '../base/time.js'
 import type { Driver, EvictionListener } from './driver.js'
 import { enclosing, Lanes, outside, type Scope, within } from './nesting.js'
 import { ReadTransaction, WriteTransaction } from './transaction.js'
@@ -13,7 +14,8 @@ export interface BackendOptions {
 
 type Work<T> = (transaction: WriteTransaction) => Promise<T>
 
-interface Batch {
+/** Single puts and deletes that share one transaction, and so one flush to disk. */
+interface GroupCommit {
   steps: Work<void>[]
   committed: Promise<void>
 }
@@ -23,7 +25,7 @@ export class Backend {
   readonly #driver: Driver
   readonly #options: BackendOptions
   readonly #sweeper: NodeJS.Timeout | undefined
-  readonly #batches = new Lanes(() => new Map<string, Batch>())
+  readonly #groups = new Lanes(() => new Map<string, GroupCommit>())
   readonly #running = new Set<Promise<unknown>>()
   #closed: Promise<void> | undefined
 
@@ -33,10 +35,8 @@ export class Backend {
     const interval = options.sweepInterval ?? driver.sweepInterval
     if (!options.readOnly && interval > 0) {
       // A failed sweep loses nothing: expired keys are already absent, and the next one tries again.
-      this.#sweeper = setInterval(
-        () => void this.sweep().catch(() => undefined),
-        Math.min(interval, 2 ** 31 - 1),
-      ).unref()
+      const sweep = (): void => void this.sweep().catch(() => undefined)
+      this.#sweeper = setInterval(sweep, Math.min(interval, LONGEST_TIMER)).unref()
     }
   }
 
@@ -54,9 +54,9 @@ export class Backend {
     const { driver } = this
     const outer = enclosing()
     return this.#track(
-      driver.read(namespace, (view) =>
+      driver.read(namespace, (reader) =>
         within(outer, { kind: 'read', driver, namespace }, () =>
-          lend(view, (borrow) => work(new ReadTransaction(borrow))),
+          lend(reader, (borrow) => work(new ReadTransaction(borrow))),
         ),
       ),
     )
@@ -65,8 +65,8 @@ export class Backend {
   write<T>(namespace: string, work: Work<T>): Promise<T> {
     return this.#outsideWriters(namespace, () => {
       const outer = enclosing()
-      // Single writes that come after this transaction must not join a batch that runs before it.
-      this.#batches.current.delete(namespace)
+      // Single writes that come after this transaction must not join a group that runs before it.
+      this.#groups.current.delete(namespace)
       return this.#commit(namespace, (transaction) =>
         within(outer, { kind: 'write', driver: this.#driver, namespace }, () => work(transaction)),
       )
@@ -92,28 +92,28 @@ export class Backend {
   }
 
   /** Runs one put or delete in a commit shared with those waiting beside it. It may fail alone. */
-  writeInBatch<T>(namespace: string, work: Work<T>): Promise<T> {
-    return this.#outsideWriters(namespace, () => this.#joinBatch(namespace, work))
+  writeInGroup<T>(namespace: string, work: Work<T>): Promise<T> {
+    return this.#outsideWriters(namespace, () => this.#joinGroup(namespace, work))
   }
 
-  async #joinBatch<T>(namespace: string, work: Work<T>): Promise<T> {
-    const batch = this.#batches.current.get(namespace) ?? this.#openBatch(namespace)
+  async #joinGroup<T>(namespace: string, work: Work<T>): Promise<T> {
+    const group = this.#groups.current.get(namespace) ?? this.#openGroup(namespace)
     let outcome!: Promise<T>
-    batch.steps.push(async (transaction) => {
+    group.steps.push(async (transaction) => {
       outcome = work(transaction)
       await outcome.catch((error: unknown) => {
         if (!hasCode(error, 'conflict', 'invalid_input', 'limit')) throw error
       })
     })
-    await batch.committed
+    await group.committed
     return outcome
   }
 
-  #openBatch(namespace: string): Batch {
-    const batches = this.#batches.current
+  #openGroup(namespace: string): GroupCommit {
+    const groups = this.#groups.current
     const steps: Work<void>[] = []
     const seal = (): void => {
-      if (batches.get(namespace)?.steps === steps) batches.delete(namespace)
+      if (groups.get(namespace)?.steps === steps) groups.delete(namespace)
     }
     const committed = this.#commit(namespace, async (transaction) => {
       // Requests that arrived during the last commit are read in this turn of the event loop.
@@ -121,9 +121,9 @@ export class Backend {
       seal()
       for (const step of steps) await step(transaction)
     }).finally(seal)
-    const batch = { steps, committed }
-    batches.set(namespace, batch)
-    return batch
+    const group = { steps, committed }
+    groups.set(namespace, group)
+    return group
   }
 
   sweep(limit = Infinity): Promise<number> {
@@ -156,7 +156,8 @@ export class Backend {
     const usesDriver = (scope: Scope): boolean => scope.driver === this.#driver
     return outside(usesDriver, 'closing', () => {
       clearInterval(this.#sweeper)
-      return (this.#closed ??= Promise.allSettled(this.#running).then(() => this.#driver.close()))
+      this.#closed ??= Promise.allSettled(this.#running).then(() => this.#driver.close())
+      return this.#closed
     })
   }
 
@@ -166,13 +167,13 @@ export class Backend {
   }
 }
 
-/** Lends a driver's view for as long as `work` runs. Later, its connection serves someone else. */
-async function lend<V, T>(view: V, work: (borrow: () => V) => Promise<T>): Promise<T> {
+/** Lends a driver's reader for as long as `work` runs. Later, its connection serves someone else. */
+async function lend<Reader, T>(reader: Reader, work: (borrow: () => Reader) => Promise<T>): Promise<T> {
   let over = false
   try {
     return await work(() => {
       if (over) throw new RepobaseError('usage', 'the transaction is over; await every call inside it')
-      return view
+      return reader
     })
   } finally {
     over = true

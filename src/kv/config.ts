@@ -4,7 +4,8 @@ import { at, RepobaseError } from '../base/errors.js'
 import { parseDuration, SECOND } from '../base/time.js'
 import { scopedName } from './checks.js'
 import type { AccessPolicy } from './drivers/memory/heat.js'
-import { isPostgresUrl, MEMORY, type OpenOptions } from './open.js'
+import { isPostgresUrl, MEMORY } from './open.js'
+import type { OpenOptions } from './options.js'
 
 export interface BackendConfig {
   name: string
@@ -106,8 +107,8 @@ class Setting {
   readonly #placeOf: (offset: number) => string
 
   constructor(node: unknown, key: string, placeOf: (offset: number) => string, offset: number) {
-    this.#node =
-      node === null || (isScalar(node) && node.value === null) ? undefined : (node as Node | undefined)
+    const isNull = node === null || (isScalar(node) && node.value === null)
+    this.#node = isNull ? undefined : (node as Node | undefined)
     this.#key = key
     this.#offset = offset
     this.#placeOf = placeOf
@@ -168,9 +169,8 @@ class Setting {
 
   count(least: number): number | undefined {
     const value = this.#value
-    if (value === undefined || (typeof value === 'number' && Number.isSafeInteger(value) && value >= least)) {
-      return value
-    }
+    if (value === undefined) return undefined
+    if (typeof value === 'number' && Number.isSafeInteger(value) && value >= least) return value
     this.refuse(`must be a whole number, ${least} or more`)
   }
 

@@ -1,7 +1,8 @@
 import type { Span } from '../base/key-order.js'
 import type { Entry, Size, Write } from './types.js'
 
-export interface Selection extends Span {
+/** The entries between two keys, or some of them. */
+export interface EntrySpan extends Span {
   /** Only entries of this content type. */
   contentType?: string
   /** A hint, which a driver may ignore: entries whose value lacks these bytes are of no interest. */
@@ -10,28 +11,28 @@ export interface Selection extends Span {
   marked?: string
 }
 
-export interface PageRequest extends Selection {
+export interface PageRequest extends EntrySpan {
   reverse: boolean
   limit: number
 }
 
 /** The live entries of one namespace. Arguments arrive checked. */
-export interface View {
+export interface NamespaceReader {
   /** `keys` are distinct and in order, and so is the result. One past `maxBytes` is refused unread. */
   get(keys: readonly string[], maxBytes?: number): Promise<Entry[]>
   /** May stop short of the limit when values are large, but is empty only when nothing is left. */
   page(request: PageRequest): Promise<Entry[]>
-  measure(selection: Selection): Promise<Size>
+  measure(span: EntrySpan): Promise<Size>
 }
 
-/** A view that stands still, in content and in time. */
-export interface Frozen extends View {
+/** Sees one state of the namespace, and judges expiry by one moment. */
+export interface ConsistentReader extends NamespaceReader {
   readonly now: number
   /** Faults in the storage itself. */
   check?(): Promise<string[]>
 }
 
-export interface Writer extends Frozen {
+export interface NamespaceWriter extends ConsistentReader {
   /** Keys are distinct. They get consecutive versions, of which the first is returned. */
   put(writes: readonly Write[]): Promise<number>
   remove(keys: readonly string[]): Promise<void>
@@ -46,10 +47,10 @@ export interface Driver {
   readonly store: unknown
   /** Whether a writer holds up only its own namespace, and no sweep. */
   readonly locksByNamespace?: boolean
-  view(namespace: string): View
-  read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T>
+  reader(namespace: string): NamespaceReader
+  read<T>(namespace: string, work: (reader: ConsistentReader) => Promise<T>): Promise<T>
   /** All or nothing, and durable when it resolves. */
-  write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T>
+  write<T>(namespace: string, work: (writer: NamespaceWriter) => Promise<T>): Promise<T>
   /** In order. May include namespaces that hold nothing now. */
   namespaces(): Promise<string[]>
   /** Removes up to `limit` expired entries and returns the namespace of each. */
@@ -62,14 +63,3 @@ export interface Driver {
 }
 
 export type EvictionListener = (namespace: string, cause: 'ttl' | 'capacity') => void
-
-/** Writes and sweeps of one driver wait here for their turn. */
-export class Turns {
-  #last: Promise<unknown> = Promise.resolve()
-
-  take<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(work)
-    this.#last = result.catch(() => undefined)
-    return result
-  }
-}

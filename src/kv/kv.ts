@@ -12,7 +12,7 @@ export class Kv extends KvReader implements KvStore {
 
   constructor(backend: Backend, name: string, tenant?: string) {
     const scoped = scopedName(name, tenant)
-    super(() => backend.driver.view(scoped))
+    super(() => backend.driver.reader(scoped))
     this.name = name
     this.tenant = tenant
     this.#backend = backend
@@ -20,11 +20,11 @@ export class Kv extends KvReader implements KvStore {
   }
 
   put(key: string, value: Uint8Array | string, options?: PutOptions): Promise<PutResult> {
-    return this.#backend.writeInBatch(this.#scoped, (transaction) => transaction.put(key, value, options))
+    return this.#backend.writeInGroup(this.#scoped, (transaction) => transaction.put(key, value, options))
   }
 
   delete(key: string, options?: Condition): Promise<boolean> {
-    return this.#backend.writeInBatch(this.#scoped, (transaction) => transaction.delete(key, options))
+    return this.#backend.writeInGroup(this.#scoped, (transaction) => transaction.delete(key, options))
   }
 
   /** Gives `work` one consistent view. Writers carry on meanwhile. */
@@ -56,7 +56,8 @@ export class Kv extends KvReader implements KvStore {
     for (const scoped of await this.#backend.driver.namespaces()) {
       const { name, tenant } = splitScopedName(scoped)
       const kv = this.namespace(name, tenant)
-      if (!(await kv.pages({ limit: 1 }).next()).done) found.push(kv)
+      const firstPage = await kv.pages({ limit: 1 }).next()
+      if (!firstPage.done) found.push(kv)
     }
     return found
   }

@@ -1,3 +1,14 @@
+/** Runs one piece of work at a time, in their order of arrival. */
+export class Mutex {
+  #last: Promise<unknown> = Promise.resolve()
+
+  run<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(work)
+    this.#last = result.catch(() => undefined)
+    return result
+  }
+}
+
 /** Lets a number of holders in at once, and the rest in their order of arrival. */
 export class Slots {
   #free: number

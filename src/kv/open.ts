@@ -1,29 +1,11 @@
-import type { Clock } from '../base/time.js'
-import { Backend, type BackendOptions } from './backend.js'
+import { Backend } from './backend.js'
 import { scopedName } from './checks.js'
 import type { Driver } from './driver.js'
-import type { AccessPolicy } from './drivers/memory/heat.js'
 import { Kv } from './kv.js'
+import type { ConnectOptions, OpenOptions } from './options.js'
 import type { KvStore } from './types.js'
 
-export interface OpenOptions extends BackendOptions {
-  /** `default` unless given. */
-  namespace?: string
-  tenant?: string
-  /** Whether to make a store that does not exist. True unless `readOnly`. */
-  create?: boolean
-  /**
-   * SQLite only. If this call makes the store, it stays without a write-ahead log until it is closed,
-   * which halves the disk work of a first import. Meanwhile readers and the writer wait for each other.
-   */
-  firstLoad?: boolean
-  /** For tests. Postgres otherwise goes by the database's clock. */
-  clock?: Clock
-  /** Postgres only. */
-  maxConnections?: number
-  /** Memory only: the namespaces that are caches, by name. */
-  access?: ReadonlyMap<string, AccessPolicy>
-}
+export type { ConnectOptions, OpenOptions }
 
 export const MEMORY = ':memory:'
 
@@ -40,19 +22,16 @@ export async function openKv(location: string, options: OpenOptions = {}): Promi
 }
 
 async function openDriver(location: string, options: OpenOptions): Promise<Driver> {
-  if (location === MEMORY) return new (await import('./drivers/memory/driver.js')).MemoryDriver(options)
-  if (isPostgresUrl(location)) {
-    return (await import('./drivers/postgres/driver.js')).openPostgres(location, options)
+  if (location === MEMORY) {
+    const { MemoryDriver } = await import('./drivers/memory/driver.js')
+    return new MemoryDriver(options)
   }
-  return (await import('./drivers/sqlite/driver.js')).openSqlite(location, options)
-}
-
-export interface ConnectOptions {
-  /** `default` unless given. */
-  namespace?: string
-  token?: string
-  /** A certificate, in PEM, to trust for the server's. */
-  ca?: Buffer
+  if (isPostgresUrl(location)) {
+    const { openPostgres } = await import('./drivers/postgres/driver.js')
+    return openPostgres(location, options)
+  }
+  const { openSqlite } = await import('./drivers/sqlite/driver.js')
+  return openSqlite(location, options)
 }
 
 /**
@@ -60,5 +39,6 @@ export interface ConnectOptions {
  * TLS, unless the address starts with `http://` or `https://`.
  */
 export async function connectKv(address: string, options: ConnectOptions = {}): Promise<KvStore> {
-  return new (await import('./drivers/remote/client.js')).RemoteKv(address, options)
+  const { RemoteKv } = await import('./drivers/remote/client.js')
+  return new RemoteKv(address, options)
 }

@@ -17,8 +17,9 @@ export async function openCatalog(store: Config | string, options: OpenOptions):
   }
 
   const opened = new Map<string, Kv>()
-  const close = async (): Promise<void> =>
-    void (await Promise.all([...opened.values()].map((kv) => kv.close())))
+  const close = async (): Promise<void> => {
+    await Promise.all([...opened.values()].map((kv) => kv.close()))
+  }
   try {
     for (const { backend } of store.namespaces.values()) {
       if (!opened.has(backend.name)) {

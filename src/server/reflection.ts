@@ -42,6 +42,9 @@ function complete({ field: fields = [], nestedType: maps = [] }: IDescriptorProt
     field.jsonName = field.name!.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())
     if (Object.hasOwn(field, 'oneofIndex')) Object.assign(field, { proto3Optional: true })
     const map = maps.find(({ name }) => name === field.typeName)
-    if (map) field.typeName = map.name += 'Entry'
+    if (map) {
+      map.name += 'Entry'
+      field.typeName = map.name
+    }
   }
 }

@@ -83,10 +83,7 @@ export async function serve(options: ServeOptions): Promise<RunningServer> {
     }
   } catch (error) {
     await stop()
-    throw new RepobaseError(
-      'network',
-      `cannot listen: ${messageOf(error).replace(/^No address added.*errors: \[(.*)\]$/s, '$1')}`,
-      { cause: error },
-    )
+    const cause = messageOf(error).replace(/^No address added.*errors: \[(.*)\]$/s, '$1')
+    throw new RepobaseError('network', `cannot listen: ${cause}`, { cause: error })
   }
 }

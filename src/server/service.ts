@@ -72,10 +72,12 @@ export function kvService(
     operation: Operation,
     answer: (kv: Kv, request: Calls[Name][0]) => Promise<Calls[Name][1]>,
   ): handleUnaryCall<Calls[Name][0], Calls[Name][1]> {
-    return (call, respond) =>
-      void guard(method, operation, call, async (kv) => respond(null, await answer(kv, call.request))).then(
-        (failure) => failure && respond(failure),
-      )
+    return (call, respond) => {
+      const work = async (kv: Kv): Promise<void> => respond(null, await answer(kv, call.request))
+      void guard(method, operation, call, work).then((failure) => {
+        if (failure) respond(failure)
+      })
+    }
   }
 
   return {

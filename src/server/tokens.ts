@@ -25,16 +25,16 @@ export function loadSecret(env: NodeJS.ProcessEnv = process.env): string {
   if (env.REPOBASE_TOKEN_SECRET) return env.REPOBASE_TOKEN_SECRET
   const path = join(env.XDG_CONFIG_HOME || join(env.HOME || homedir(), '.config'), 'repobase', 'token-secret')
   if (!existsSync(path)) {
-    const draft = `${path}.${process.pid}`
+    const temporary = `${path}.${process.pid}`
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
-    writeFileSync(draft, randomBytes(32).toString('hex'), { mode: 0o600, flush: true })
+    writeFileSync(temporary, randomBytes(32).toString('hex'), { mode: 0o600, flush: true })
     try {
       // Of two processes that start together, one link wins and both read its whole secret.
-      linkSync(draft, path)
+      linkSync(temporary, path)
     } catch (error) {
       if (systemCode(error) !== 'EEXIST') throw error
     } finally {
-      rmSync(draft)
+      rmSync(temporary)
     }
   }
   return readFileSync(path, 'utf8').trim()

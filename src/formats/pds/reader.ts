@@ -6,7 +6,7 @@ import { digestAt, parseCid } from '../../atproto/cid.js'
 import { sliceOf, WHOLE_BYTES } from '../../base/byte-source.js'
 import { RepobaseError } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
-import { Connection, explain, patiently } from '../../kv/drivers/sqlite/connection.js'
+import { asStoreError, Connection, patiently } from '../../kv/drivers/sqlite/connection.js'
 import { CarSource } from '../car/source.js'
 import type { Input } from '../files/input.js'
 import type { ReadOptions, Snapshot } from '../snapshot.js'
@@ -115,7 +115,7 @@ class BlockTable implements BlockStore {
       return this.#connection.statement<[Buffer]>(CONTENT_BY_ROWID).get(rowid)![0]
     } catch (error) {
       this.checkUnchanged()
-      throw explain(this.#path, error)
+      throw asStoreError(this.#path, error)
     }
   }
 }

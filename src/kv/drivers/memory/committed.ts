@@ -10,7 +10,7 @@ export function isLive(entry: Entry | undefined, now: number): entry is Entry {
 }
 
 /** The committed entries of one namespace, with their order of expiry and, in a cache, of heat. */
-export class Shelf {
+export class CommittedEntries {
   version = 0
   readonly byKey = new Map<string, Entry>()
   #ordered: Entries = new SortedMap(undefined, compareKeys)
@@ -30,7 +30,8 @@ export class Shelf {
 
   /** In key order. A cache is seldom scanned, so its order waits until then, and its puts cost the same at any size. */
   get entries(): Entries {
-    for (const key of this.#unordered === 'all' ? this.byKey.keys() : this.#unordered) this.#order(key)
+    const lagging = this.#unordered === 'all' ? this.byKey.keys() : this.#unordered
+    for (const key of lagging) this.#order(key)
     this.#unordered = []
     return this.#ordered
   }
@@ -72,7 +73,7 @@ export class Shelf {
     return true
   }
 
-  /** Removes one entry other than `written` if the shelf is over capacity, and says why that one. */
+  /** Removes one entry other than `written` if the namespace is over capacity, and says why that one. */
   evict(written: string, now: number): 'ttl' | 'capacity' | undefined {
     if (!this.#heat || this.byKey.size <= this.#policy.capacity!) return undefined
     if (this.expire(now)) return 'ttl'
@@ -82,7 +83,9 @@ export class Shelf {
 
   #changed(key: string): void {
     if (!this.#heat) return this.#order(key)
-    if (this.#unordered === 'all' || this.#unordered.push(key) <= this.byKey.size) return
+    if (this.#unordered === 'all') return
+    this.#unordered.push(key)
+    if (this.#unordered.length <= this.byKey.size) return
     this.#unordered = 'all'
     this.#ordered = new SortedMap(undefined, compareKeys)
   }

@@ -1,66 +1,68 @@
 import { compareKeys } from '../../../base/key-order.js'
 import { type Clock, SECOND } from '../../../base/time.js'
 import { splitScopedName } from '../../checks.js'
-import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
-import type { OpenOptions } from '../../open.js'
-import { Draft } from './staged.js'
+import type { ConsistentReader, Driver, NamespaceReader, NamespaceWriter } from '../../driver.js'
+import { Mutex } from '../../locks.js'
+import type { OpenOptions } from '../../options.js'
+import { StagedWrites } from './staged.js'
 import type { AccessPolicy } from './heat.js'
-import { Shelf } from './committed.js'
-import { viewOf } from './reader.js'
+import { CommittedEntries } from './committed.js'
+import { readerOf } from './reader.js'
 
-const NOTHING = new Shelf()
+const NOTHING = new CommittedEntries()
 
 export class MemoryDriver implements Driver {
   readonly sweepInterval = 30 * SECOND
   readonly store = Symbol()
   readonly #options: OpenOptions
   readonly #clock: Clock
-  readonly #shelves = new Map<string, Shelf>()
-  readonly #turns = new Turns()
+  readonly #namespaces = new Map<string, CommittedEntries>()
+  readonly #writeLock = new Mutex()
 
   constructor(options: OpenOptions) {
     this.#options = options
     this.#clock = options.clock ?? Date.now
   }
 
-  view(namespace: string): View {
-    const shelf = this.#shelves.get(namespace) ?? NOTHING
+  reader(namespace: string): NamespaceReader {
+    const committed = this.#namespaces.get(namespace) ?? NOTHING
     const now = this.#clock()
-    return viewOf(
+    return readerOf(
       {
         get entries() {
-          return shelf.entries
+          return committed.entries
         },
-        find: (key) => shelf.read(key, now),
+        find: (key) => committed.read(key, now),
       },
       now,
     )
   }
 
-  read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
-    const entries = (this.#shelves.get(namespace) ?? NOTHING).entries.clone()
-    return work(viewOf({ entries, find: (key) => entries.get(key) }, this.#clock()))
+  read<T>(namespace: string, work: (reader: ConsistentReader) => Promise<T>): Promise<T> {
+    const entries = (this.#namespaces.get(namespace) ?? NOTHING).entries.clone()
+    return work(readerOf({ entries, find: (key) => entries.get(key) }, this.#clock()))
   }
 
-  write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
-    return this.#turns.take(async () => {
-      const shelf = this.#shelves.get(namespace) ?? new Shelf(this.#policy(namespace))
+  write<T>(namespace: string, work: (writer: NamespaceWriter) => Promise<T>): Promise<T> {
+    return this.#writeLock.run(async () => {
+      const committed = this.#namespaces.get(namespace) ?? new CommittedEntries(this.#policy(namespace))
       const now = this.#clock()
-      const draft = new Draft(shelf)
-      const remove: Writer['remove'] = async (keys) => keys.forEach((key) => draft.stage(key, undefined))
+      const staged = new StagedWrites(committed)
+      const remove: NamespaceWriter['remove'] = async (keys) =>
+        keys.forEach((key) => staged.stage(key, undefined))
       const result = await work({
-        ...viewOf(draft, now),
-        put: async (writes) => draft.put(writes, now),
+        ...readerOf(staged, now),
+        put: async (writes) => staged.put(writes, now),
         remove,
-        clear: () => remove(draft.entries.keysArray()),
+        clear: () => remove(staged.entries.keysArray()),
       })
 
-      this.#shelves.set(namespace, shelf)
-      shelf.version = draft.version
-      for (const [key, entry] of draft.staged) {
-        if (entry) shelf.set(entry, now)
-        else shelf.delete(key)
-        const cause = shelf.evict(key, now)
+      this.#namespaces.set(namespace, committed)
+      committed.version = staged.version
+      for (const [key, entry] of staged.writes) {
+        if (entry) committed.set(entry, now)
+        else committed.delete(key)
+        const cause = committed.evict(key, now)
         if (cause) this.#options.onEvict?.(namespace, cause)
       }
       return result
@@ -68,14 +70,14 @@ export class MemoryDriver implements Driver {
   }
 
   async namespaces(): Promise<string[]> {
-    return [...this.#shelves.keys()].sort(compareKeys)
+    return [...this.#namespaces.keys()].sort(compareKeys)
   }
 
   sweep(limit: number): Promise<string[]> {
-    return this.#turns.take(async () => {
+    return this.#writeLock.run(async () => {
       const removed: string[] = []
-      for (const [namespace, shelf] of this.#shelves) {
-        while (removed.length < limit && shelf.expire(this.#clock())) removed.push(namespace)
+      for (const [namespace, committed] of this.#namespaces) {
+        while (removed.length < limit && committed.expire(this.#clock())) removed.push(namespace)
       }
       return removed
     })
@@ -86,7 +88,7 @@ export class MemoryDriver implements Driver {
   }
 
   async close(): Promise<void> {
-    this.#shelves.clear()
+    this.#namespaces.clear()
   }
 
   #policy(namespace: string): AccessPolicy | undefined {

@@ -1,7 +1,7 @@
 import { compareKeys } from '../../../base/key-order.js'
 import { PAGE } from '../../../base/limits.js'
 import { checkAnswerSize } from '../../checks.js'
-import type { Frozen, Selection } from '../../driver.js'
+import type { ConsistentReader, EntrySpan } from '../../driver.js'
 import type { Entry } from '../../types.js'
 import { type Entries, isLive } from './committed.js'
 
@@ -19,16 +19,18 @@ function weigh(entries: Entry[]): number {
 }
 
 /** Values are copied, so that no caller can change what is stored. */
-export function viewOf(contents: Contents, now: number): Frozen {
+export function readerOf(contents: Contents, now: number): ConsistentReader {
   const copy = (entry: Entry): Entry => ({ ...entry, value: Buffer.from(entry.value) })
 
-  function* select({ from, to, contentType }: Selection, reverse: boolean): Generator<Entry> {
+  function* select({ from, to, contentType }: EntrySpan, reverse: boolean): Generator<Entry> {
     const { entries } = contents
-    for (const [key, entry] of reverse
-      ? entries.entriesReversed(to, undefined, to !== undefined)
-      : entries.entries(from)) {
-      if (reverse ? compareKeys(key, from) < 0 : to !== undefined && compareKeys(key, to) >= 0) return
-      if (isLive(entry, now) && (contentType ?? entry.contentType) === entry.contentType) yield entry
+    const hasEnd = to !== undefined
+    const inOrder = reverse ? entries.entriesReversed(to, undefined, hasEnd) : entries.entries(from)
+    for (const [key, entry] of inOrder) {
+      if (compareKeys(key, from) < 0) return
+      if (hasEnd && compareKeys(key, to) >= 0) return
+      const hasType = contentType === undefined || contentType === entry.contentType
+      if (hasType && isLive(entry, now)) yield entry
     }
   }
 
@@ -43,13 +45,15 @@ export function viewOf(contents: Contents, now: number): Frozen {
       const page: Entry[] = []
       let bytes = 0
       for (const entry of select(request, request.reverse)) {
-        if (page.push(copy(entry)) === request.limit || (bytes += entry.value.length) >= PAGE.bytes) break
+        page.push(copy(entry))
+        bytes += entry.value.length
+        if (page.length === request.limit || bytes >= PAGE.bytes) break
       }
       return page
     },
-    measure: async (selection) => {
+    measure: async (span) => {
       const size = { count: 0, bytes: 0 }
-      for (const entry of select(selection, false)) {
+      for (const entry of select(span, false)) {
         size.count++
         size.bytes += entry.value.length
       }

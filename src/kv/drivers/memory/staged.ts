@@ -1,31 +1,31 @@
 import type { Entry, Write } from '../../types.js'
-import { type Entries, isLive, type Shelf } from './committed.js'
+import { type Entries, isLive, type CommittedEntries } from './committed.js'
 import type { Contents } from './reader.js'
 
-/** The writes of one transaction, laid over a shelf that they do not touch. */
-export class Draft implements Contents {
+/** The writes of one transaction, laid over the committed entries, which they do not touch. */
+export class StagedWrites implements Contents {
   /** Undefined for a key that was removed. */
-  readonly staged = new Map<string, Entry | undefined>()
+  readonly writes = new Map<string, Entry | undefined>()
   version: number
-  readonly #shelf: Shelf
+  readonly #committed: CommittedEntries
   /** Only a transaction that scans after writing pays for this copy. */
   #copy: Entries | undefined
 
-  constructor(shelf: Shelf) {
-    this.#shelf = shelf
-    this.version = shelf.version
+  constructor(committed: CommittedEntries) {
+    this.#committed = committed
+    this.version = committed.version
   }
 
   get entries(): Entries {
-    if (!this.#copy && this.staged.size > 0) {
-      this.#copy = this.#shelf.entries.clone()
-      for (const [key, entry] of this.staged) this.stage(key, entry)
+    if (!this.#copy && this.writes.size > 0) {
+      this.#copy = this.#committed.entries.clone()
+      for (const [key, entry] of this.writes) this.stage(key, entry)
     }
-    return this.#copy ?? this.#shelf.entries
+    return this.#copy ?? this.#committed.entries
   }
 
   find(key: string): Entry | undefined {
-    return (this.staged.has(key) ? this.staged : this.#shelf.byKey).get(key)
+    return this.writes.has(key) ? this.writes.get(key) : this.#committed.byKey.get(key)
   }
 
   put(writes: readonly Write[], now: number): number {
@@ -46,7 +46,7 @@ export class Draft implements Contents {
   }
 
   stage(key: string, entry: Entry | undefined): void {
-    this.staged.set(key, entry)
+    this.writes.set(key, entry)
     if (entry) this.#copy?.set(key, entry)
     else this.#copy?.delete(key)
   }

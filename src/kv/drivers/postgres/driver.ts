@@ -1,7 +1,8 @@
 import { type Clock, MINUTE } from '../../../base/time.js'
-import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
+import type { ConsistentReader, Driver, NamespaceReader, NamespaceWriter } from '../../driver.js'
+import { Mutex } from '../../locks.js'
 import { Lanes } from '../../nesting.js'
-import type { OpenOptions } from '../../open.js'
+import type { OpenOptions } from '../../options.js'
 import { migrate } from './migrations.js'
 import { Pool, type Query } from './pool.js'
 import { shrink } from './shrink.js'
@@ -25,7 +26,7 @@ class PostgresDriver implements Driver {
   readonly #pool: Pool
   readonly #clock: Clock | undefined
   /** Writers of a namespace wait here, where they hold no connection. */
-  readonly #turns = new Lanes(() => new Map<string, Turns>())
+  readonly #writeLocks = new Lanes(() => new Map<string, Mutex>())
 
   constructor(url: string, pool: Pool, clock: Clock | undefined) {
     this.store = url
@@ -33,12 +34,12 @@ class PostgresDriver implements Driver {
     this.#clock = clock
   }
 
-  view(namespace: string): View {
+  reader(namespace: string): NamespaceReader {
     const { get, measure } = new Table(this.#pool.query, namespace, this.#clock?.())
-    return { get, measure, page: (request) => this.read(namespace, (view) => view.page(request)) }
+    return { get, measure, page: (request) => this.read(namespace, (reader) => reader.page(request)) }
   }
 
-  read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
+  read<T>(namespace: string, work: (reader: ConsistentReader) => Promise<T>): Promise<T> {
     return this.#pool.transact('ISOLATION LEVEL REPEATABLE READ READ ONLY', async (query) => {
       const { now } = await this.#begin(query, namespace)
       const { get, page, measure } = new Table(query, namespace, now)
@@ -46,10 +47,10 @@ class PostgresDriver implements Driver {
     })
   }
 
-  write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
-    const turns = this.#turns.current.get(namespace) ?? new Turns()
-    this.#turns.current.set(namespace, turns)
-    return turns.take(() =>
+  write<T>(namespace: string, work: (writer: NamespaceWriter) => Promise<T>): Promise<T> {
+    const lock = this.#writeLocks.current.get(namespace) ?? new Mutex()
+    this.#writeLocks.current.set(namespace, lock)
+    return lock.run(() =>
       this.#pool.transact('ISOLATION LEVEL READ COMMITTED', async (query) => {
         // The counter's row is the namespace's lock, so versions rise in the order of commits.
         await query(
@@ -61,7 +62,7 @@ class PostgresDriver implements Driver {
         let storing = Promise.resolve()
         const table = new Table((sql, ...values) => storing.then(() => query(sql, ...values)), namespace, now)
         let last = version
-        const put: Writer['put'] = async (writes) => {
+        const put: NamespaceWriter['put'] = async (writes) => {
           const first = last + 1
           last += writes.length
           const previous = storing

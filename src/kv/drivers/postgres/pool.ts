@@ -48,7 +48,8 @@ export class Pool {
     for (const url of urls) {
       const pool = new Pool(url, max)
       try {
-        await pool.#explain(async () => (await pool.#pools.current.connect()).release())
+        const client = await pool.#withIoErrors(() => pool.#pools.current.connect())
+        client.release()
         return pool
       } catch (error) {
         await pool.close()
@@ -62,13 +63,13 @@ export class Pool {
   readonly query: Query = (sql, ...values) => this.#run(this.#pools.current, sql, values)
 
   async transact<T>(mode: string, work: (query: Query) => Promise<T>): Promise<T> {
-    const client = await this.#explain(() => this.#pools.current.connect())
+    const client = await this.#withIoErrors(() => this.#pools.current.connect())
     const query: Query = (sql, ...values) => this.#run(client, sql, values)
     let broken = false
     try {
       await query(`BEGIN ${mode}`)
       const result = await work(query)
-      const { command } = await this.#explain(() => client.query('COMMIT'))
+      const { command } = await this.#withIoErrors(() => client.query('COMMIT'))
       // Postgres answers the COMMIT of a transaction that has failed with a quiet ROLLBACK.
       if (command !== 'COMMIT') throw new RepobaseError('io', `${this.name}: the transaction was rolled back`)
       return result
@@ -85,10 +86,10 @@ export class Pool {
   }
 
   async #run<Row>(client: pg.Pool | pg.PoolClient, text: string, values: unknown[]): Promise<Row[]> {
-    return (await this.#explain(() => client.query({ text, values, rowMode: 'array' }))).rows as Row[]
+    return (await this.#withIoErrors(() => client.query({ text, values, rowMode: 'array' }))).rows as Row[]
   }
 
-  async #explain<T>(call: () => Promise<T>): Promise<T> {
+  async #withIoErrors<T>(call: () => Promise<T>): Promise<T> {
     try {
       return await call()
     } catch (error) {

@@ -1,9 +1,9 @@
 import { compareKeys } from '../../../base/key-order.js'
 import { PAGE } from '../../../base/limits.js'
 import { checkAnswerSize } from '../../checks.js'
-import type { PageRequest, Selection, View } from '../../driver.js'
+import type { PageRequest, EntrySpan, NamespaceReader } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
-import { COLUMNS, encodeMetadata, entryOf, type Row, ROW_BYTES } from '../row.js'
+import { COLUMNS, encodeMetadata, entriesOf, type Row, ROW_BYTES } from '../row.js'
 import type { Query } from './pool.js'
 
 /** The database's clock, unless a time is given as `$2`. */
@@ -34,7 +34,7 @@ const UPSERT = `
     content_type = excluded.content_type, metadata = excluded.metadata, value = excluded.value`
 
 /** The entries of one namespace, at the time `now` or, without one, by the database's clock. */
-export class Table implements View {
+export class Table implements NamespaceReader {
   readonly #query: Query
   readonly #name: string
   readonly #now: number | undefined
@@ -54,18 +54,11 @@ export class Table implements View {
       LEFT JOIN (SELECT ${COLUMNS} ${listed}) AS found ON bytes <= $4::bigint WHERE bytes > 0 ORDER BY key`
     const rows = await this.#query<[number, ...Row]>(sql, this.#name, this.#now, keys, maxBytes)
     checkAnswerSize(rows.at(0)?.[0] ?? 0, maxBytes)
-    return rows.map(([, ...row]) => entryOf(row))
+    return entriesOf(rows.map(([, ...row]) => row))
   }
 
-  readonly page = ({
-    from,
-    to,
-    contentType,
-    containing,
-    marked,
-    reverse,
-    limit,
-  }: PageRequest): Promise<Entry[]> => {
+  readonly page = (request: PageRequest): Promise<Entry[]> => {
+    const { from, to, contentType, containing, marked, reverse, limit } = request
     const order = `ORDER BY key ${reverse ? 'DESC' : 'ASC'}`
     const sql = `
       SELECT ${COLUMNS} FROM (
@@ -75,7 +68,7 @@ export class Table implements View {
     return this.#entries(sql, from, to, contentType, limit, containing, marked && JSON.stringify(marked))
   }
 
-  readonly measure = async ({ from, to, contentType }: Selection): Promise<Size> => {
+  readonly measure = async ({ from, to, contentType }: EntrySpan): Promise<Size> => {
     const sql = `SELECT count(*), coalesce(sum(length(value)), 0) FROM kv_items WHERE ${SELECTED}`
     const [[count, bytes]] = await this.#query<number[]>(sql, this.#name, this.#now, from, to, contentType)
     return { count, bytes }
@@ -84,7 +77,7 @@ export class Table implements View {
   async put(writes: readonly Write[], firstVersion: number): Promise<void> {
     const keys = writes.map((write) => write.key)
     const sorted = keys.toSorted(compareKeys)
-    let end = 1
+    const sizes = writes.map((write) => write.value.length)
     await this.#query(
       UPSERT,
       this.#name,
@@ -92,8 +85,8 @@ export class Table implements View {
       Buffer.concat(writes.map((write) => write.value)),
       firstVersion,
       keys,
-      numbers(writes.map((write) => (end += write.value.length) - write.value.length)),
-      numbers(writes.map((write) => write.value.length)),
+      numbers(startsOf(sizes)),
+      numbers(sizes),
       onceIfAlike(writes.map((write) => write.contentType)),
       onceIfAlike(writes.map((write) => write.metadata)).map(encodeMetadata),
       numbers(writes.map((write) => write.expiresAt)),
@@ -111,8 +104,15 @@ export class Table implements View {
   }
 
   async #entries(sql: string, ...values: unknown[]): Promise<Entry[]> {
-    return (await this.#query<Row>(sql, this.#name, this.#now, ...values)).map(entryOf)
+    return entriesOf(await this.#query<Row>(sql, this.#name, this.#now, ...values))
   }
+}
+
+/** Where each value starts once they are joined. SQL counts from 1. */
+function startsOf(sizes: number[]): number[] {
+  const starts = [1]
+  for (const size of sizes.slice(0, -1)) starts.push(starts[starts.length - 1] + size)
+  return starts
 }
 
 function onceIfAlike<T>(values: T[]): T[] {

@@ -4,7 +4,7 @@ import { RepobaseError } from '../../../base/errors.js'
 import { PAGE } from '../../../base/limits.js'
 import { MINUTE } from '../../../base/time.js'
 import { checkCount, checkKey, checkKeys, checkScan, writeOf } from '../../checks.js'
-import type { ConnectOptions } from '../../open.js'
+import type { ConnectOptions } from '../../options.js'
 import type { Condition, Entry, KvStore, PutOptions, PutResult, ScanOptions } from '../../types.js'
 import {
   type Calls,
@@ -41,7 +41,7 @@ export class RemoteKv implements KvStore {
       secure ? credentials.createSsl(ca) : credentials.createInsecure(),
       {
         'grpc.max_receive_message_length': -1,
-        'grpc.enable_http_proxy': +!isLoopback(host),
+        'grpc.enable_http_proxy': isLoopback(host) ? 0 : 1,
         'grpc.keepalive_time_ms': MINUTE,
       },
     )
@@ -96,7 +96,7 @@ export class RemoteKv implements KvStore {
     try {
       for await (const item of stream) yield fromItem(item as Item)
     } catch (error) {
-      throw this.#explain(error as ServiceError)
+      throw this.#errorOf(error as ServiceError)
     } finally {
       stream.on('error', () => undefined).cancel()
     }
@@ -106,7 +106,9 @@ export class RemoteKv implements KvStore {
     const page: Entry[] = []
     let bytes = 0
     for await (const entry of this.scan(options)) {
-      if (page.push(entry) < PAGE.entries && (bytes += entry.value.length) < PAGE.bytes) continue
+      page.push(entry)
+      bytes += entry.value.length
+      if (page.length < PAGE.entries && bytes < PAGE.bytes) continue
       bytes = 0
       yield page.splice(0)
     }
@@ -130,12 +132,12 @@ export class RemoteKv implements KvStore {
         { ...request, namespace: this.#namespace },
         this.#headers,
         { deadline: Date.now() + DEADLINE },
-        (error, answer) => (error ? reject(this.#explain(error)) : resolve(answer as Calls[Name][1])),
+        (error, answer) => (error ? reject(this.#errorOf(error)) : resolve(answer as Calls[Name][1])),
       )
     })
   }
 
-  #explain(error: ServiceError): RepobaseError {
+  #errorOf(error: ServiceError): RepobaseError {
     const code = STATUSES.find(([, status]) => status === error.code)?.[0] ?? 'network'
     return new RepobaseError(code, `${this.#address}: ${error.details}`, { cause: error })
   }

@@ -117,7 +117,7 @@ export async function patiently<T>(path: string, attempt: () => T): Promise<T> {
     try {
       return attempt()
     } catch (error) {
-      if (!systemCode(error).startsWith('SQLITE_BUSY') || waited > PATIENCE) throw explain(path, error)
+      if (!systemCode(error).startsWith('SQLITE_BUSY') || waited > PATIENCE) throw asStoreError(path, error)
       const pause = 1 + Math.random() * Math.min(2 + waited, 20)
       waited += pause
       await sleep(pause)
@@ -134,7 +134,7 @@ const ADVICE: Record<string, string> = {
   CORRUPT: 'restore it from a backup',
 }
 
-export function explain(path: string, error: unknown): unknown {
+export function asStoreError(path: string, error: unknown): unknown {
   const [origin, kind] = systemCode(error).split('_')
   if (origin !== 'SQLITE') return error
   if (kind === 'NOTADB') return notAStore(path)

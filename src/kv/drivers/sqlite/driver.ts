@@ -1,11 +1,11 @@
 import { resolve } from 'node:path'
 import { RepobaseError } from '../../../base/errors.js'
 import { type Clock, SECOND, sleep } from '../../../base/time.js'
-import { type Driver, type Frozen, Turns, type View, type Writer } from '../../driver.js'
+import type { ConsistentReader, Driver, NamespaceReader, NamespaceWriter } from '../../driver.js'
+import { Mutex, Slots } from '../../locks.js'
 import { enclosing, Lanes } from '../../nesting.js'
-import type { OpenOptions } from '../../open.js'
-import { Slots } from '../../locks.js'
-import { Connection, explain, patiently } from './connection.js'
+import type { OpenOptions } from '../../options.js'
+import { asStoreError, Connection, patiently } from './connection.js'
 import { realPathOf } from './files.js'
 import { connect } from './schema.js'
 import { Table } from './table.js'
@@ -29,7 +29,7 @@ class SqliteDriver implements Driver {
   readonly #idle: Connection[]
   readonly #options: OpenOptions
   readonly #clock: Clock
-  readonly #turns = new Turns()
+  readonly #writeLock = new Mutex()
   readonly #readSlots = new Lanes(() => new Slots(READS_AT_ONCE))
 
   constructor(path: string, first: Connection, options: OpenOptions) {
@@ -40,7 +40,7 @@ class SqliteDriver implements Driver {
     this.#clock = options.clock ?? Date.now
   }
 
-  view(namespace: string): View {
+  reader(namespace: string): NamespaceReader {
     const ask = <T>(call: (table: Table) => T): Promise<T> =>
       this.#once((connection) => {
         connection.run('BEGIN')
@@ -56,11 +56,11 @@ class SqliteDriver implements Driver {
           ? this.#once((connection) => new Table(connection, namespace, this.#clock()).get(keys, maxBytes))
           : ask((table) => table.get(keys, maxBytes)),
       page: (request) => ask((table) => table.page(request)),
-      measure: (selection) => ask((table) => table.measure(selection)),
+      measure: (span) => ask((table) => table.measure(span)),
     }
   }
 
-  async read<T>(namespace: string, work: (view: Frozen) => Promise<T>): Promise<T> {
+  async read<T>(namespace: string, work: (reader: ConsistentReader) => Promise<T>): Promise<T> {
     const slots = this.#readSlots.current
     await slots.take()
     try {
@@ -70,8 +70,8 @@ class SqliteDriver implements Driver {
     }
   }
 
-  write<T>(namespace: string, work: (writer: Writer) => Promise<T>): Promise<T> {
-    return this.#turns.take(async () => {
+  write<T>(namespace: string, work: (writer: NamespaceWriter) => Promise<T>): Promise<T> {
+    return this.#writeLock.run(async () => {
       // Without the log, the commit would wait for the read that it is inside.
       if (this.#options.firstLoad && enclosing().some(({ driver }) => driver.store === this.store)) {
         await this.#once((connection) => useWal(connection, this.store))
@@ -91,7 +91,7 @@ class SqliteDriver implements Driver {
     if (!(await this.#once((connection) => connection.statement(EXPIRED).get(this.#clock(), 1)))) return []
     const sql = `DELETE FROM entries WHERE rowid IN (${EXPIRED})
       RETURNING (SELECT name FROM namespaces WHERE id = namespace)`
-    return this.#turns.take(() =>
+    return this.#writeLock.run(() =>
       this.#transact('IMMEDIATE', async (connection) =>
         connection.statement<[string]>(sql).all(this.#clock(), limit).flat(),
       ),
@@ -99,7 +99,7 @@ class SqliteDriver implements Driver {
   }
 
   shrink(): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#writeLock.run(async () => {
       await this.#once((connection) =>
         connection.db.exec('PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY'),
       )
@@ -119,7 +119,7 @@ class SqliteDriver implements Driver {
   }
 
   close(): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#writeLock.run(async () => {
       // Should this fail, the next writer turns the log on.
       if (this.#options.firstLoad) {
         await this.#once((connection) => useWal(connection, this.store)).catch(() => undefined)
@@ -168,14 +168,14 @@ class SqliteDriver implements Driver {
       return result
     } catch (error) {
       connection.rollBack()
-      throw explain(this.#path, error)
+      throw asStoreError(this.#path, error)
     } finally {
       readers.delete(connection)
       this.#idle.push(connection)
     }
   }
 
-  #writer(connection: Connection, namespace: string): Writer {
+  #writer(connection: Connection, namespace: string): NamespaceWriter {
     const now = this.#clock()
     const table = new Table(connection, namespace, now)
     const guard = async <T>(call: () => T): Promise<T> => {
@@ -186,14 +186,14 @@ class SqliteDriver implements Driver {
       try {
         return connection.consistently(call)
       } catch (error) {
-        throw explain(this.#path, error)
+        throw asStoreError(this.#path, error)
       }
     }
     return {
       now,
       get: (keys, maxBytes) => guard(() => table.get(keys, maxBytes)),
       page: (request) => guard(() => table.page(request)),
-      measure: (selection) => guard(() => table.measure(selection)),
+      measure: (span) => guard(() => table.measure(span)),
       put: (writes) => guard(() => table.put(writes)),
       remove: (keys) => guard(() => table.remove(keys)),
       clear: () => guard(() => table.clear()),

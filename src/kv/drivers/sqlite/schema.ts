@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { RepobaseError } from '../../../base/errors.js'
-import type { OpenOptions } from '../../open.js'
+import type { OpenOptions } from '../../options.js'
 import { Connection, notAStore, patiently } from './connection.js'
 import { realPathOf } from './files.js'
 import { useWal } from './wal.js'

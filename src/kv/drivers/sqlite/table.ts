@@ -1,8 +1,8 @@
 import { PAGE } from '../../../base/limits.js'
 import { checkAnswerSize } from '../../checks.js'
-import type { PageRequest, Selection } from '../../driver.js'
+import type { PageRequest, EntrySpan } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
-import { COLUMNS, decodeMetadata, encodeMetadata, entryOf, type Row, ROW_BYTES } from '../row.js'
+import { COLUMNS, encodeMetadata, entriesOf, MetadataDecoder, type Row, ROW_BYTES } from '../row.js'
 import type { Connection } from './connection.js'
 
 /** SQLite sorts a blob after all text, so this ends a span that has no end. */
@@ -77,10 +77,10 @@ export class Table {
     return this.#unpack(request.reverse ? PAGE_BACKWARD : PAGE_FORWARD, parameters, PAGE.bytes)
   }
 
-  measure(selection: Selection): Size {
+  measure(span: EntrySpan): Size {
     const [count, bytes] = this.#connection
       .statement<number[]>(`SELECT count(*), total(length(value)) FROM entries WHERE ${SELECTED}`)
-      .get(this.#parameters(selection))!
+      .get(this.#parameters(span))!
     return { count, bytes }
   }
 
@@ -109,7 +109,7 @@ export class Table {
     this.#connection.run(`DELETE FROM entries WHERE ${IN_NAMESPACE}`, { name: this.#name })
   }
 
-  #parameters({ from, to, contentType, containing, marked }: Selection): object {
+  #parameters({ from, to, contentType, containing, marked }: EntrySpan): object {
     return {
       name: this.#name,
       now: this.#now,
@@ -123,7 +123,7 @@ export class Table {
 
   #getOne(key: string): Entry[] {
     const row = this.#connection.statement<Row>(GET_ONE).get({ name: this.#name, now: this.#now, key })
-    return row ? [entryOf(row)] : []
+    return row ? entriesOf([row]) : []
   }
 
   #unpack(sql: string, parameters: object, budget: number): Entry[] {
@@ -136,8 +136,10 @@ export class Table {
     const values = row[4] ?? Buffer.alloc(0)
 
     const entries: Entry[] = []
-    for (let i = 0, offset = 0, stamp = parseStamp(stamps[0]); i < keys.length && budget > 0; i++) {
-      if (i > 0 && stamps[i] !== stamps[i - 1]) stamp = parseStamp(stamps[i])
+    const decoder = new MetadataDecoder()
+    let stamp = parseStamp(stamps[0], decoder)
+    for (let i = 0, offset = 0; i < keys.length && budget > 0; i++) {
+      if (i > 0 && stamps[i] !== stamps[i - 1]) stamp = parseStamp(stamps[i], decoder)
       budget -= sizes[i]
       entries.push({
         key: keys[i],
@@ -176,13 +178,13 @@ export class Table {
   }
 }
 
-function parseStamp(stamp: string): Omit<Entry, 'key' | 'value' | 'version'> {
+function parseStamp(stamp: string, decoder: MetadataDecoder): Omit<Entry, 'key' | 'value' | 'version'> {
   const [createdAt, updatedAt, expiresAt, metadata, contentType = ''] = stamp.split('\x01')
   return {
     createdAt: +createdAt,
     updatedAt: +updatedAt,
     expiresAt: +expiresAt || null,
-    metadata: decodeMetadata(metadata),
+    metadata: decoder.decode(metadata),
     contentType,
   }
 }
