@@ -85,6 +85,7 @@ export async function buildProgram(context: Context, argv: readonly string[] = [
       ),
     )
     .option('--json', 'the same as --format json')
+    .option('-q, --quiet', 'in a pipe, do not report a write on standard error')
     .option('--no-color', 'plain text (NO_COLOR)')
     .option('-V, --version', 'print the version')
     .helpOption('-h, --help', 'explain a command, with examples')

@@ -18,20 +18,20 @@ export const define: Define = (command, context) => {
     'completion fish > ~/.config/fish/completions/repobase.fish',
   ])
     .addArgument(new Argument('<shell>').choices(Object.keys(SCRIPTS)))
-    .action((shell: keyof typeof SCRIPTS) =>
-      context.out.write(SCRIPTS[shell](levelsOf(command.parent!, '', []))),
-    )
+    .action((shell: keyof typeof SCRIPTS) => context.out.write(SCRIPTS[shell](levelsOf(command.parent!, ''))))
 }
 
-function levelsOf(command: Command, path: string, inherited: readonly Option[]): Level[] {
-  const options = [...command.createHelp().visibleOptions(command), ...inherited]
+function levelsOf(command: Command, path: string): Level[] {
+  const help = command.createHelp()
+  const options = [...help.visibleOptions(command), ...help.visibleGlobalOptions(command)]
   const words = command.registeredArguments.at(0)?.argChoices ?? []
   const below = command.commands.flatMap((child) =>
-    levelsOf(child, `${path} ${child.name()}`, [...command.options, ...inherited]),
+    namesOf(child).flatMap((name) => levelsOf(child, `${path} ${name}`)),
   )
   return [{ path, commands: [...command.commands], options, words }, ...below]
 }
 
+const namesOf = (command: Command): string[] => [command.name(), ...command.aliases()]
 const flagsOf = ({ short, long }: Option): string[] => [long, short].filter((flag) => flag !== undefined)
 const quote = (text: string): string => `'${text.replace(/['\\]/g, '')}'`
 const pathsOf = (levels: Level[]): string[] => levels.slice(1).map(({ path }) => quote(path))
@@ -45,7 +45,7 @@ function candidates(levels: Level[]): string {
       .map((option) => [flagsOf(option).join('|'), option.argChoices ?? []]),
   )
   const cases = levels.map(({ path, commands, options, words }) => {
-    const names = [...commands.map((command) => command.name()), ...words]
+    const names = [...commands.flatMap(namesOf), ...words]
     return `    ${quote(path)}) found=${quote(names.join(' '))} flags=${quote(options.flatMap(flagsOf).join(' '))} ;;`
   })
   return `  local level='' word found flags
@@ -84,7 +84,9 @@ if [[ $funcstack[1] == _repobase ]]; then _repobase "$@"; else compdef _repobase
     const lines = levels.flatMap(({ path, commands, options, words }) => {
       const start = `complete -c repobase -n "__repobase_at ${quote(path)}"`
       return [
-        ...commands.map((command) => `${start} -f -a ${command.name()} -d ${quote(command.summary())}`),
+        ...commands.flatMap((command) =>
+          namesOf(command).map((name) => `${start} -f -a ${name} -d ${quote(command.summary())}`),
+        ),
         ...words.map((word) => `${start} -f -a ${word}`),
         ...options.map(({ long = '', short, required, argChoices, description }) => {
           const value = argChoices ? ` -x -a ${quote(argChoices.join(' '))}` : required ? ' -r' : ''

@@ -1,16 +1,10 @@
-import { readCommit } from '../../atproto/commit.js'
 import { tidTime } from '../../atproto/tid.js'
-import { listCollections } from '../../repo/query/query.js'
-import type { Source } from '../../repo/source.js'
-import { openGaps } from '../../repo/upstream/gaps.js'
+import { type Info, infoOf } from '../../inspect/info.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import type { Layout } from '../output/layout.js'
 import type { Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
-
-type Info = Record<'did' | 'rev' | 'kind' | 'commit' | 'data' | 'prev', string | null> &
-  Record<'records' | 'tombstones' | 'collections' | 'bytes' | 'gaps' | 'version', number | null>
 
 const INFO: Layout<Info> = {
   columns: [
@@ -50,26 +44,4 @@ export const define: Define = (command, context) => {
   sourceOptions(command).action(async (source: string | undefined, flags: SourceFlags) => {
     context.out.one(INFO, await readSource(context, source, flags, infoOf))
   })
-}
-
-async function infoOf(source: Source): Promise<Info> {
-  const { did, rev, commit: block } = source.head
-  const { cid = null, data = null, prev = null, version = null } = (block && readCommit(block)) ?? {}
-  const collections = await listCollections(source)
-  const sum = (field: 'records' | 'tombstones' | 'bytes'): number =>
-    collections.reduce((total, stats) => total + stats[field], 0)
-  return {
-    did,
-    rev,
-    records: sum('records'),
-    tombstones: sum('tombstones'),
-    collections: collections.length,
-    bytes: sum('bytes'),
-    gaps: (await openGaps(source)).length,
-    kind: source.kind,
-    commit: cid,
-    data,
-    prev,
-    version,
-  }
 }

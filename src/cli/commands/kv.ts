@@ -4,28 +4,36 @@ import { LIMITS } from '../../base/limits.js'
 import { writeOf } from '../../kv/checks.js'
 import type { PutOptions } from '../../kv/types.js'
 import { OWN_PREFIX } from '../../repo/keys.js'
+import { checkRawWrite, deleteKeys, type GuardOptions, putKey } from '../../repo/raw/guard.js'
+import { countKeys, scanKeys } from '../../repo/raw/scan.js'
 import { readValue } from '../flags/arguments.js'
+import { pagingOptions } from '../flags/filters.js'
 import { describeCommand } from '../flags/help.js'
 import { repeated, wholeNumber } from '../flags/values.js'
 import { fileOption, ttlOption } from '../flags/writes.js'
 import { ENTRIES, entryRow, showValue } from '../output/entries.js'
-import { optionalTime } from '../output/records.js'
-import type { Define } from '../runtime/context.js'
-import { type KvFlags, useKv, visiblePages, writeKv } from '../runtime/raw-kv.js'
+import type { Layout } from '../output/layout.js'
+import { optionalTime, showCount } from '../output/records.js'
+import type { Context, Define } from '../runtime/context.js'
+import { useKv } from '../runtime/stores.js'
 
-interface Flags extends KvFlags, Omit<PutOptions, 'metadata'> {
+interface Flags extends GuardOptions, Omit<PutOptions, 'metadata'> {
   file?: string
   metadata?: string[]
   limit?: number
   after?: string
+  reverse?: boolean
+  count?: boolean
 }
+
+const REMOVED: Layout<{ key: string; existed: boolean }> = { columns: ['key', 'existed'] }
 
 export const define: Define = (kv, context) => {
   const { out } = context
   describeCommand(
     kv,
     'read and write raw entries',
-    ['kv put greeting hello --ttl 1h', 'kv scan app.bsky.feed.post/ --limit 5'],
+    ['kv put greeting hello --ttl 1h', 'kv list app.bsky.feed.post/ --limit 5'],
     'Records, tombstones and reserved keys are all entries.',
   )
   const add = (name: string, summary: string, example: string): Command =>
@@ -44,8 +52,9 @@ export const define: Define = (kv, context) => {
       const [value] = await readValue(context, argument, flags.file, LIMITS.valueBytes)
       const options = { ...flags, metadata: Object.fromEntries((flags.metadata ?? []).map(pairOf)) }
       const { contentType } = writeOf(key, value, options, 0)
-      const { version, expiresAt } = await writeKv(context, key, flags, 'create', (store) =>
-        store.put(key, value, options),
+      checkRawWrite(key, options)
+      const { version, expiresAt } = await useKv(context, 'create', (store) =>
+        putKey(store, key, value, options),
       )
       const row = { key, version, contentType, size: value.length, expiresAt: optionalTime(expiresAt) }
       out.one(
@@ -62,7 +71,7 @@ export const define: Define = (kv, context) => {
       if (!entry) {
         throw new RepobaseError(
           'not_found',
-          `there is no key ${key}, or it has expired; "repobase kv scan" lists the keys`,
+          `there is no key ${key}, or it has expired; "repobase kv list" lists the keys`,
         )
       }
       showValue(out, entry)
@@ -74,28 +83,35 @@ export const define: Define = (kv, context) => {
       out.all(ENTRIES, (await useKv(context, 'read', (store) => store.multiGet(keys))).map(entryRow))
     })
 
-  guarded(add('delete', 'remove a key, leaving no tombstone', 'delete greeting'))
-    .argument('<key>')
-    .action(async (key: string, flags: Flags) => {
-      const existed = await writeKv(context, key, flags, 'write', (store) => store.delete(key, flags))
-      out.one(
-        { columns: ['key', 'existed'] },
-        { key, existed },
-        existed ? `Removed ${key}` : `There was no key ${key}.`,
-      )
-    })
+  guarded(add('delete', 'remove keys, leaving no tombstones', 'delete greeting farewell'))
+    .alias('rm')
+    .argument('<key...>')
+    .action((keys: string[], flags: Flags) => remove(context, [...new Set(keys)], flags))
 
-  add('scan', 'list entries in key order', 'scan app.bsky.feed.post/ --limit 5')
+  pagingOptions(add('list', 'list entries in key order', 'list app.bsky.feed.post/ --limit 5'))
+    .aliases(['scan', 'ls'])
     .argument('[prefix]', `only keys that start with this; ${OWN_PREFIX} shows the tool's own`)
-    .option('--limit <n>', 'at most this many; 0 for all', wholeNumber)
-    .option('--after <key>', 'start past this key')
-    .action(async (prefix: string | undefined, flags: Flags) => {
-      const options = { prefix, startAfter: flags.after, limit: flags.limit }
-      const most = flags.limit === undefined ? undefined : Infinity
-      await useKv(context, 'read', (store) =>
-        out.pages(ENTRIES, visiblePages(store, options), entryRow, most),
-      )
+    .option('--count', 'print only how many there are')
+    .action(async (prefix: string | undefined, { after, limit, reverse, count }: Flags) => {
+      const range = { prefix, startAfter: after, limit, reverse }
+      await useKv(context, 'read', async (store) => {
+        if (count) return showCount(out, await countKeys(store, range))
+        return out.pages(ENTRIES, scanKeys(store, range), entryRow, out.rowsFor(limit))
+      })
     })
+}
+
+async function remove(context: Context, keys: string[], flags: Flags): Promise<void> {
+  const { out } = context
+  if (keys.length > 1 && flags.ifVersion !== undefined) {
+    throw new RepobaseError('usage', '--if-version goes with one key')
+  }
+  for (const key of keys) checkRawWrite(key, { force: flags.force })
+  const existed = await useKv(context, 'write', (store) => deleteKeys(store, keys, flags))
+  const rows = keys.map((key, index) => ({ key, existed: existed[index] }))
+  const sentences = rows.map(({ key, existed }) => (existed ? `Removed ${key}` : `There was no key ${key}.`))
+  if (rows.length === 1) out.one(REMOVED, rows[0], sentences[0])
+  else out.written(REMOVED, rows, sentences.join('\n'))
 }
 
 function pairOf(text: string): [string, string] {

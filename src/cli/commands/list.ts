@@ -1,15 +1,11 @@
-import { decodeLoosely, type Json } from '../../atproto/value/decode.js'
-import { grouped } from '../../base/wording.js'
-import { recordRow, type Row } from '../../formats/json/rows.js'
-import type { LiveEntry } from '../../repo/entry.js'
-import { type RecordId, splitKey } from '../../repo/keys.js'
-import { compileFilters, parsePath } from '../../repo/query/filter.js'
+import { recordRow } from '../../formats/json/rows.js'
+import { compileFilters } from '../../repo/query/filter.js'
 import { countRecords, type Query, queryRecords } from '../../repo/query/query.js'
 import { filterOptions, pagingOptions } from '../flags/filters.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
-import type { Layout } from '../output/layout.js'
-import { afterHint, metaOf, metaRow, recordsLayout } from '../output/records.js'
+import { fieldRows } from '../output/fields.js'
+import { metaRow, recordsLayout, showCount } from '../output/records.js'
 import type { Define } from '../runtime/context.js'
 import { readRepo } from '../runtime/sources.js'
 
@@ -29,50 +25,16 @@ export const define: Define = (command, context) => {
     const { out } = context
     const query = { ...flags, collection }
     compileFilters(query)
-    const projection = flags.fields === undefined ? undefined : project(flags.fields, flags.meta)
-    const most = flags.limit === undefined ? undefined : Infinity
+    const fields = flags.fields?.split(',').map((field) => field.trim())
+    const most = out.rowsFor(flags.limit)
     await readRepo(context, flags, async (source) => {
-      if (flags.count) {
-        const count = await countRecords(source, query)
-        return out.one({ columns: ['count'] }, { count }, grouped(count))
-      }
+      if (flags.count) return showCount(out, await countRecords(source, query))
       const pages = queryRecords(source, query)
-      if (projection) return out.pages(projection.layout, pages, projection.rowOf, most)
-      return out.pages(recordsLayout(collection, flags.meta), pages, flags.meta ? metaRow : recordRow, most)
+      if (!fields) {
+        return out.pages(recordsLayout(collection, flags.meta), pages, flags.meta ? metaRow : recordRow, most)
+      }
+      const { layout, rowOf } = fieldRows(source, fields, flags.meta)
+      return out.pages(layout, pages, rowOf, most)
     })
   })
-}
-
-function project(
-  fields: string,
-  meta = false,
-): { layout: Layout<Row & RecordId>; rowOf: (entry: LiveEntry) => Row & RecordId } {
-  const extra = meta ? ['version', 'updatedAt', 'expiresAt'] : []
-  // These names belong to the row. `record` and `raw` would make it look like a whole record to import.
-  const taken = ['collection', 'rkey', 'record', 'raw', 'deleted', '__proto__', ...extra]
-  const paths = fields
-    .split(',')
-    .map((field) => field.trim())
-    .map((field) => ({ name: taken.includes(field) ? `record.${field}` : field, steps: parsePath(field) }))
-  return {
-    layout: {
-      columns: ['collection', 'rkey', ...paths.map(({ name }) => name), ...extra],
-      empty: 'No records.',
-      next: afterHint,
-    },
-    rowOf(entry) {
-      const row: Row & RecordId = splitKey(entry.key)!
-      const record = decodeLoosely(entry.bytes)
-      for (const { name, steps } of paths) row[name] = steps.reduce(pick, record) ?? null
-      if (!record) row.reason = recordRow(entry).reason
-      return meta ? Object.assign(row, metaOf(entry)) : row
-    },
-  }
-}
-
-/** As in filters, a step passes through an array to each of its elements, unless it is an index. */
-function pick(value: Json | undefined, step: string): Json | undefined {
-  if (typeof value !== 'object' || value === null) return undefined
-  if (!Array.isArray(value)) return Object.hasOwn(value, step) ? value[step] : undefined
-  return /^\d+$/.test(step) ? value[+step] : value.flatMap((element) => pick(element, step) ?? [])
 }

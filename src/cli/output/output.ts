@@ -20,6 +20,8 @@ export class Output {
   screen!: Screen
   /** Set once the command's write is durable, so that a failure to print does not pass for a failed write. */
   committed = false
+  /** Leaves out the sentence that a write prints beside its rows. */
+  quiet = false
   readonly #shell: Shell
   #tables!: typeof import('./table.js')
   #progressShown = false
@@ -46,6 +48,11 @@ export class Output {
   get screenful(): number {
     const { terminal } = this.#shell.stdout
     return terminal && !this.chosen ? Math.max(20, 2 * terminal.rows - 8) : Infinity
+  }
+
+  /** How many rows a table shows. Whoever gives a limit gets all that it lets through. */
+  rowsFor(limit: number | undefined): number {
+    return limit === undefined ? this.screenful : Infinity
   }
 
   /** The caller has made it safe for a terminal. */
@@ -113,10 +120,24 @@ export class Output {
 
   /** A single result. A person gets the sentence, or else its fields one to a line. */
   one<R extends object>(layout: Layout<R>, row: R, sentence?: string): void {
+    if (sentence !== undefined) this.#report(sentence.split('\n')[0])
     if (this.format === 'json') this.write(`${rowToJson(row as Row)}\n`)
     else if (!this.isForPerson) this.all(layout, [row])
     else if (sentence === undefined) this.write(this.#tables.drawFields(this.screen, layout, row))
     else this.write(this.screen.sentence(this.safe(sentence)))
+  }
+
+  /** The result of a write to many: rows for a program, and the sentence for a person. */
+  written<R extends object>(layout: Layout<R>, rows: readonly R[], sentence: string): void {
+    this.#report(sentence)
+    if (!this.isForPerson) this.all(layout, rows)
+    else if (sentence !== '') this.write(`${this.safe(sentence)}\n`)
+  }
+
+  /** A log that gets only the rows of a write would not say what happened. */
+  #report(sentence: string): void {
+    const isPiped = !this.isForPerson && !this.#shell.stdout.terminal
+    if (this.committed && isPiped && !this.quiet && sentence !== '') this.note(sentence)
   }
 
   note(message: string): void {

@@ -2,6 +2,7 @@ import { rkeyTime } from '../../atproto/tid.js'
 import type { Json, JsonObject } from '../../atproto/value/decode.js'
 import { isObject } from '../../atproto/value/encode.js'
 import { isoTime, readInstant } from '../../base/time.js'
+import { grouped } from '../../base/wording.js'
 import { recordJson, recordRow, type RecordRow } from '../../formats/json/rows.js'
 import type { LiveEntry } from '../../repo/entry.js'
 import type { RecordId } from '../../repo/keys.js'
@@ -107,4 +108,8 @@ export function preview(record: JsonObject): string {
 
 function isText(value: Json | undefined): value is string {
   return typeof value === 'string' && value.trim() !== ''
+}
+
+export function showCount(out: Output, count: number): void {
+  out.one({ columns: ['count'] }, { count }, grouped(count))
 }

@@ -15,6 +15,7 @@ export interface GlobalFlags {
   format?: Format
   json?: boolean
   color?: boolean
+  quiet?: boolean
 }
 
 /** What a command's file exports: it gives `command` its help, flags and action. */
@@ -49,6 +50,7 @@ export class Context {
       throw new RepobaseError('usage', `REPOBASE_FORMAT must be one of ${FORMATS.join(', ')}`)
     }
     const color = this.flags.color !== false && !this.env('NO_COLOR') && this.env('TERM') !== 'dumb'
+    this.out.quiet = this.flags.quiet ?? false
     await this.out.configure(format, color)
   }
 

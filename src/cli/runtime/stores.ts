@@ -1,10 +1,11 @@
 import { hasCode } from '../../base/errors.js'
+import { LIMITS } from '../../base/limits.js'
 import type { Kv } from '../../kv/kv.js'
-import { isPostgresUrl, MEMORY, openKv } from '../../kv/open.js'
+import { connectKv, isPostgresUrl, MEMORY, openKv } from '../../kv/open.js'
+import type { KvStore } from '../../kv/types.js'
 import { RepoBase } from '../../repo/repo-base.js'
 import type { Context } from './context.js'
-
-import { clockFor, locate, type Store } from './locations.js'
+import { clockFor, locate, namespaceOf, type Store } from './locations.js'
 
 /** What one write command may spend on removing expired entries. */
 const SWEEP_BATCH = 100
@@ -59,4 +60,23 @@ export async function writeRepo<T>(
     }
     throw error
   }
+}
+
+/** Opens the namespace: locally, or with --server on a server. */
+export async function useKv<T>(
+  context: Context,
+  access: Access,
+  work: (store: KvStore) => Promise<T>,
+): Promise<T> {
+  const { server, tlsCa } = context.flags
+  if (server === undefined) return useStore(context, await locate(context), access, work)
+  const ca = tlsCa === undefined ? undefined : (await context.read(tlsCa, LIMITS.smallFileBytes))[0]
+  const store = await connectKv(server, {
+    namespace: namespaceOf(context),
+    token: context.env('REPOBASE_TOKEN'),
+    ca,
+  })
+  const result = await work(store).finally(() => store.close())
+  context.out.committed = access !== 'read'
+  return result
 }

@@ -1,0 +1,34 @@
+import { needsCloserLook } from '../../atproto/value/decode.js'
+import { recordRow, type Row } from '../../formats/json/rows.js'
+import type { LiveEntry } from '../../repo/entry.js'
+import { type RecordId, splitKey } from '../../repo/keys.js'
+import { fieldPicker } from '../../repo/query/fields.js'
+import type { Source } from '../../repo/source.js'
+import type { Layout } from './layout.js'
+import { afterHint, metaOf } from './records.js'
+
+type FieldRow = Row & RecordId
+
+/** These belong to the row. `record` and `raw` would make it look like a whole record to import. */
+const TAKEN = ['collection', 'rkey', 'record', 'raw', 'deleted', '__proto__']
+
+/** The rows of `list --fields`. */
+export function fieldRows(
+  source: Source,
+  fields: readonly string[],
+  meta = false,
+): { layout: Layout<FieldRow>; rowOf: (entry: LiveEntry) => FieldRow } {
+  const extra = meta ? ['version', 'updatedAt', 'expiresAt'] : []
+  const names = fields.map((field) => ([...TAKEN, ...extra].includes(field) ? `record.${field}` : field))
+  const pick = fieldPicker(source, fields)
+  return {
+    layout: { columns: ['collection', 'rkey', ...names, ...extra], empty: 'No records.', next: afterHint },
+    rowOf(entry) {
+      const row: FieldRow = splitKey(entry.key)!
+      const values = pick(entry)
+      names.forEach((name, index) => (row[name] = values[index]))
+      if (values.includes(null) && needsCloserLook(entry.bytes)) row.reason ??= recordRow(entry).reason
+      return meta ? Object.assign(row, metaOf(entry)) : row
+    },
+  }
+}
