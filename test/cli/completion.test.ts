@@ -23,6 +23,8 @@ describe.for(Object.keys(SHELLS))('%s', (shell) => {
     ['repobase to', ['token', 'tombstones']],
     ['repobase --db x.db kv s', ['scan']],
     ['repobase kv scan --a', ['--after']],
+    ['repobase ls --rev', ['--reverse']],
+    ['repobase kv list --t', ['--tenant', '--tls-ca']],
     ['repobase list --f', ['--fields', '--format', '--from']],
     ['repobase export out --as s', ['snapshot', 'statebase']],
     ['repobase completion z', ['zsh']],
