@@ -37,7 +37,7 @@ export const define: Define = (command, context) => {
       context.out.one(
         { columns: ['didKey'] },
         { didKey, curve, file },
-        `${didKey}\nThe private key is in ${file}.`,
+        `The private key is in ${file}.\n${didKey}`,
       )
     })
 }
