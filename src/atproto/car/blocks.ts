@@ -12,8 +12,8 @@ export interface BlockStore {
   /** The number of the block whose binary CID is at `at`, or -1. */
   find(cid: DataView, at: number): number
   load(number: number): Block
-  /** A hint that the first `count` of some CIDs will soon be looked for. */
-  prefetch?(cids: DataView, offsets: readonly number[], count: number): void
+  /** As `findEach`, but faster. */
+  findAll?(cids: DataView, offsets: readonly number[], count: number, found: number[]): void
   /** Throws if blocks that were checked may have changed since. */
   checkUnchanged?(): void
   /** What a second thread needs to read the same blocks, if it can. */
@@ -54,6 +54,17 @@ export class Block implements Slice {
     )
     return spells(this.bytes, this.cidAt + 4, 32, digestOf(content))
   }
+}
+
+/** Puts into `found` the blocks of the first `count` of some binary CIDs. */
+export function findEach(
+  blocks: BlockStore,
+  cids: DataView,
+  offsets: readonly number[],
+  count: number,
+  found: number[],
+): void {
+  for (let i = 0; i < count; i++) found[i] = blocks.find(cids, offsets[i])
 }
 
 /** The number of the block with a CID, given as text or as a digest, or -1. */

@@ -1,7 +1,7 @@
 import { type ByteSource, openShared, type SharedBytes } from '../../base/byte-source.js'
 import { ByteWriter } from '../value/byte-writer.js'
 import { CID_BYTES, type Digest, digestOf, writeCid } from '../cid.js'
-import { Block, type BlockStore } from './blocks.js'
+import { Block, type BlockStore, findEach } from './blocks.js'
 
 /** Where blocks lie, each as its CID and then its content. It says what a position means. */
 export type Medium = Pick<ByteSource, 'read'> &
@@ -19,8 +19,8 @@ const [HASH, LENGTH, POSITION_LOW, POSITION_HIGH] = [0, 1, 2, 3]
 const ROW = 4
 const HIGH = 2 ** 30
 
-/** Takes what `prefetch` reads, so that the compiler cannot leave the reads out. */
-const ahead = new Int32Array(32)
+/** Takes what `findAll` reads ahead, so that the compiler cannot leave the reads out. */
+const touched = new Int32Array(1)
 
 /** Finds blocks by the bytes of their CIDs. It holds about 30 bytes for each, and none of their content. */
 export class IndexedBlocks implements BlockStore {
@@ -76,13 +76,7 @@ export class IndexedBlocks implements BlockStore {
   find(cid: DataView, at: number): number {
     if (this.#placed < this.size) this.#place()
     const hash = this.#hash(cid, at)
-    const slots = this.#slots
-    const mask = slots.length - 1
-    for (let slot = hash & mask; slots[slot] !== 0; slot = (slot + 1) & mask) {
-      const number = slots[slot] - 1
-      if (this.#rows[number * ROW + HASH] === hash && hasCid(this.load(number), cid, at)) return number
-    }
-    return -1
+    return this.#slots[this.#slotOfCid(cid, at, hash)] - 1
   }
 
   load(number: number): Block {
@@ -95,20 +89,24 @@ export class IndexedBlocks implements BlockStore {
   }
 
   /**
-   * A lookup waits for memory three times: for a slot, a row and the block. Taking each step for several
-   * at once lets the waits overlap, which saves a fifth of the time for a shuffled file.
+   * A lookup waits for memory three times: for a slot, a row and the block's CID. Taking each step for all
+   * the CIDs at once lets the waits overlap, which halves the time in a shuffled file.
    */
-  prefetch(cids: DataView, offsets: readonly number[], count: number): void {
+  findAll(cids: DataView, offsets: readonly number[], count: number, found: number[]): void {
     const { words } = this.#medium
-    if (!words) return
+    if (!words || words.byteLength >= HIGH || this.#placed < this.size) {
+      return findEach(this, cids, offsets, count, found)
+    }
     const rows = this.#rows
     const slots = this.#slots
-    const most = Math.min(count, ahead.length)
-    for (let i = 0; i < most; i++) ahead[i] = this.#hash(cids, offsets[i]) & (slots.length - 1)
-    for (let i = 0; i < most; i++) ahead[i] = Math.max(slots[ahead[i]] - 1, 0)
-    for (let i = 0; i < most; i++) ahead[i] = rows[ahead[i] * ROW + POSITION_LOW]
-    for (let i = 0; i < most; i++) {
-      ahead[i] = words.getInt8(ahead[i]) + words.getInt8(ahead[i] + CID_BYTES - 1)
+    for (let i = 0; i < count; i++) found[i] = this.#hash(cids, offsets[i])
+    for (let i = 0; i < count; i++) found[i] = slots[this.#slotOf(found[i], found[i])] - 1
+    for (let i = 0; i < count; i++) {
+      if (found[i] >= 0) touched[0] += words.getInt8(rows[found[i] * ROW + POSITION_LOW] + CID_BYTES / 2)
+    }
+    for (let i = 0; i < count; i++) {
+      const isRight = found[i] >= 0 && isSameCid(words, rows[found[i] * ROW + POSITION_LOW], cids, offsets[i])
+      if (!isRight) found[i] = this.find(cids, offsets[i])
     }
   }
 
@@ -137,27 +135,41 @@ export class IndexedBlocks implements BlockStore {
     return hash ^ (hash >>> 15)
   }
 
-  #place(): void {
-    const rows = this.#rows
+  /** From `start` on, the first slot that is empty or holds a block with this hash. */
+  #slotOf(hash: number, start: number): number {
     const slots = this.#slots
     const mask = slots.length - 1
+    let slot = start & mask
+    while (slots[slot] !== 0 && this.#rows[(slots[slot] - 1) * ROW + HASH] !== hash) slot = (slot + 1) & mask
+    return slot
+  }
+
+  /** The slot that holds the CID's block, or else the empty one where it belongs. */
+  #slotOfCid(cid: DataView, at: number, hash: number): number {
+    for (let slot = this.#slotOf(hash, hash); ; slot = this.#slotOf(hash, slot + 1)) {
+      if (this.#slots[slot] === 0) return slot
+      const { words, cidAt } = this.load(this.#slots[slot] - 1)
+      if (isSameCid(words, cidAt, cid, at)) return slot
+    }
+  }
+
+  #place(): void {
     for (let number = this.#placed; number < this.size; number++) {
-      const hash = rows[number * ROW + HASH]
-      let slot = hash & mask
-      while (slots[slot] !== 0) {
-        const earlier = slots[slot] - 1
-        if (rows[earlier * ROW + HASH] === hash && this.#haveSameCid(earlier, number)) break
-        slot = (slot + 1) & mask
-      }
-      if (slots[slot] !== 0) this.#repeated++
-      if (slots[slot] === 0 || this.#isSpoiled(slots[slot] - 1)) slots[slot] = number + 1
+      const hash = this.#rows[number * ROW + HASH]
+      const slot = this.#slotOf(hash, hash)
+      if (this.#slots[slot] === 0) this.#slots[slot] = number + 1
+      else this.#placeBesideItsLike(number, hash)
     }
     this.#placed = this.size
   }
 
-  #haveSameCid(first: number, second: number): boolean {
-    const { words, cidAt } = this.load(first)
-    return hasCid(this.load(second), words, cidAt)
+  /** An earlier block has the same hash, and most likely the same CID. */
+  #placeBesideItsLike(number: number, hash: number): void {
+    const { words, cidAt } = this.load(number)
+    const slot = this.#slotOfCid(words, cidAt, hash)
+    const earlier = this.#slots[slot] - 1
+    if (earlier >= 0) this.#repeated++
+    if (earlier < 0 || this.#isSpoiled(earlier)) this.#slots[slot] = number + 1
   }
 
   #grow(): void {
@@ -176,11 +188,12 @@ export class IndexedBlocks implements BlockStore {
   }
 }
 
-function hasCid({ words, cidAt }: Block, cid: DataView, at: number): boolean {
+function isSameCid(first: DataView, firstAt: number, second: DataView, secondAt: number): boolean {
+  let differences = 0
   for (let i = 0; i < CID_BYTES; i += 4) {
-    if (words.getInt32(cidAt + i, true) !== cid.getInt32(at + i, true)) return false
+    differences |= first.getInt32(firstAt + i, true) ^ second.getInt32(secondAt + i, true)
   }
-  return true
+  return differences === 0
 }
 
 function sharedIntegers(count: number): Int32Array {

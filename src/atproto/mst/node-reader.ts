@@ -5,7 +5,7 @@ import { ByteWriter } from '../value/byte-writer.js'
 import { ARRAY, BYTES, CborReader, Malformed, MAP, NULL, TAG, TEXT, UINT } from '../value/cbor.js'
 import { CID_BYTES, isBlockCid } from '../cid.js'
 
-/** In place of the offset of a link that is null. */
+/** In place of a link that is null. */
 export const NO_LINK = -1
 
 const [E, K, L, P, T, V] = Buffer.from('eklptv')
@@ -15,8 +15,8 @@ const ENTRY_FIELDS = ((K * 256 + P) * 256 + T) * 256 + V
 const NOT_CANONICAL = 'its fields are missing, unsorted or padded'
 
 /**
- * Reads one node after another in place, with no object or string for an entry. A link is the offset of
- * its CID in `bytes`. All of it is valid until the next `read`.
+ * Reads one node after another in place, with no object or string for an entry. A link is an index
+ * into `cids`. All of it is valid until the next `read`.
  */
 export class NodeReader {
   bytes: Buffer = Buffer.alloc(0)
@@ -26,8 +26,10 @@ export class NodeReader {
   width = 0
   readonly values: number[] = []
   readonly rights: number[] = []
-  /** All that are not null. */
-  readonly links: number[] = []
+  /** For each link, where its CID lies in `bytes`. */
+  readonly cids: number[] = []
+  /** For each link, the number of its block. Whoever has the store fills it in. */
+  readonly blocks: number[] = []
   linkCount = 0
   /** Whole keys, one after another: that of entry `n` is from `keyBounds[n]` to `keyBounds[n + 1]`. */
   readonly keys = new ByteWriter()
@@ -135,8 +137,8 @@ export class NodeReader {
     if (cbor.position - cid !== CID_BYTES || !isBlockCid(cbor.bytes, cid)) {
       throw new Malformed('it has a link that is not to DAG-CBOR by SHA-256')
     }
-    this.links[this.linkCount++] = cid
-    return cid
+    this.cids[this.linkCount] = cid
+    return this.linkCount++
   }
 }
 

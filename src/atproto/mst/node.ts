@@ -29,10 +29,10 @@ export interface MstNode {
 export function readNode(bytes: Buffer): MstNode {
   const node = new NodeReader()
   node.read(sliceOf(bytes))
-  const linkAt = (at: number): Digest | null => (at === NO_LINK ? null : digestAt(bytes, at))
+  const linkAt = (link: number): Digest | null => (link === NO_LINK ? null : digestAt(bytes, node.cids[link]))
   const entries = node.values.map((value, entry) => ({
     key: node.keyBytes(entry).toString(),
-    value: digestAt(bytes, value),
+    value: linkAt(value)!,
     right: linkAt(node.rights[entry]),
   }))
   return { left: linkAt(node.left), entries, flaw: node.flaw }

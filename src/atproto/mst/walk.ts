@@ -1,6 +1,5 @@
-import { type Slice, sliceOf } from '../../base/byte-source.js'
 import { LIMITS } from '../../base/limits.js'
-import { binaryCid, type BlockStore } from '../car/blocks.js'
+import { binaryCid, type BlockStore, findBlock, findEach } from '../car/blocks.js'
 import { describeGap, type Fault, type Gap, type LostRange } from '../fault.js'
 import { Malformed } from '../value/cbor.js'
 import { CID_BYTES, type Digest, digestAt, formatCid } from '../cid.js'
@@ -82,9 +81,6 @@ export const CHANGED = 2
 export const REACHED = 4
 const AS_NODE = 8
 
-/** The bytes in which a link lies. */
-type Holder = Pick<Slice, 'bytes' | 'words'>
-
 export type Loss = Omit<Fault, 'place'>
 
 /** Why a block cannot be used, given its number. */
@@ -97,6 +93,7 @@ export function lossOf(number: number, what: string): Loss {
 /** It is also the place and the entry that the visitor sees, which saves an object for each. */
 class Walker {
   depth = 0
+  block = -1
   layer: number | null = null
   readonly #blocks: BlockStore
   readonly #visitor: TreeVisitor
@@ -104,10 +101,9 @@ class Walker {
   /** One for each depth. */
   readonly #readers: NodeReader[] = []
   readonly #key = new RunningKey()
-  /** The link at which the walk stands is at `#linkAt` in here. */
-  #holder: Holder = new NodeReader()
-  #linkAt = 0
-  #block: number | undefined
+  /** The link at which the walk stands. */
+  #holder = new NodeReader()
+  #link = 0
   #result!: WalkResult
   #lost: [LostRange, Loss][] = []
   /** The first of the lost ranges that end at the next key. */
@@ -120,15 +116,12 @@ class Walker {
   }
 
   get cid(): string {
-    return formatCid(this.#holder.bytes, this.#linkAt, this.#linkAt + CID_BYTES)
+    const at = this.#holder.cids[this.#link]
+    return formatCid(this.#holder.bytes, at, at + CID_BYTES)
   }
 
   get digest(): Digest {
-    return digestAt(this.#holder.bytes, this.#linkAt)
-  }
-
-  get block(): number {
-    return (this.#block ??= this.#blocks.find(this.#holder.words, this.#linkAt))
+    return digestAt(this.#holder.bytes, this.#holder.cids[this.#link])
   }
 
   get key(): string | null {
@@ -160,8 +153,11 @@ class Walker {
     this.#key.reset(after)
     this.#lost = []
     this.#unended = 0
-    const link = binaryCid(cid)
-    if (link) this.#visit(sliceOf(link), 0, layer, depth)
+    const bytes = binaryCid(cid)
+    // A stand-in for a node, whose one link is to the root.
+    const holder =
+      bytes && Object.assign(new NodeReader(), { bytes, cids: [0], blocks: [findBlock(this.#blocks, cid)] })
+    if (holder) this.#visit(holder, 0, layer, depth)
     else this.#lose(cid, layer, depth, lossOf(-1, 'the tree node'))
     for (const [gap, { kind, message }] of this.#lost) {
       result.faults.push({ kind, place: gap.cid, message: `${message}, which hides ${describeGap(gap)}` })
@@ -170,14 +166,13 @@ class Walker {
     return result
   }
 
-  #visit(holder: Holder, at: number, expectedLayer: number | null, depth: number): void {
-    this.#moveTo(holder, at, expectedLayer, depth)
+  #visit(holder: NodeReader, link: number, expectedLayer: number | null, depth: number): void {
+    this.#moveTo(holder, link, expectedLayer, depth)
     if (this.#visitor.enter?.(this) === false) return
     const node = (this.#readers[depth] ??= new NodeReader())
     const loss = this.#readNode(node)
     if (loss) return this.#lose(this.cid, expectedLayer, depth, loss)
 
-    this.#blocks.prefetch?.(node.words, node.links, node.linkCount)
     const { left, width, flaw } = node
     const layer = expectedLayer ?? (width > 0 ? layerOf(node.keyBytes(0)) : 0)
     this.layer = layer
@@ -196,10 +191,10 @@ class Walker {
     }
   }
 
-  #moveTo(holder: Holder, at: number, layer: number | null, depth: number): void {
+  #moveTo(holder: NodeReader, link: number, layer: number | null, depth: number): void {
     this.#holder = holder
-    this.#linkAt = at
-    this.#block = undefined
+    this.#link = link
+    this.block = holder.blocks[link]
     this.layer = layer
     this.depth = depth
   }
@@ -234,11 +229,13 @@ class Walker {
     if (!this.#isIntact(number)) return lossOf(number, 'the tree node')
     try {
       node.read(this.#blocks.load(number))
-      return undefined
     } catch (error) {
       if (!(error instanceof Malformed)) throw error
       return { kind: 'tree', message: `the tree node is unreadable: ${error.message}` }
     }
+    if (this.#blocks.findAll) this.#blocks.findAll(node.words, node.cids, node.linkCount, node.blocks)
+    else findEach(this.#blocks, node.words, node.cids, node.linkCount, node.blocks)
+    return undefined
   }
 
   /** A record that is under many keys is hashed once. */
