@@ -25,7 +25,7 @@ export function startElsewhere<Setup, Input, Output>(
 /** Inputs that wait on the second thread, so that it is not idle while this one does its own. */
 const QUEUED = 4
 /** Outputs that may wait for an earlier one, which bounds the memory behind a slow thread. */
-const AHEAD = 16
+const AHEAD = 8
 
 const ELSEWHERE = Symbol('the second thread has this output')
 

@@ -2,5 +2,6 @@
 import { type MessagePort, workerData } from 'node:worker_threads'
 import { serveJobs } from '../base/in-parallel.js'
 import { SURVEY } from './car/survey.js'
+import { PLAIN_LINES } from './json/plain-lines.js'
 
-serveJobs(workerData as MessagePort, [SURVEY])
+serveJobs(workerData as MessagePort, [SURVEY, PLAIN_LINES])

@@ -45,6 +45,10 @@ export class Block implements Slice {
     return this.bytes.subarray(this.start, this.end)
   }
 
+  withCid(): Buffer {
+    return this.bytes.subarray(this.cidAt, this.end)
+  }
+
   isIntact(): boolean {
     // A plain view is made in half the time of a Buffer.
     const content = new Uint8Array(

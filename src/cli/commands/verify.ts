@@ -37,7 +37,8 @@ export const define: Define = (command, context) => {
   sourceOptions(command, false).action(async (location: string | undefined, flags: Flags) => {
     const key = flags.didDoc === undefined ? flags.key : await readDidDocument(context, flags.didDoc)
     const { lexicons } = await checksOf(flags)
-    const verdict = await readSource(context, location, { ...flags, salvage: true, quiet: true }, (source) =>
+    const options = { ...flags, salvage: true, willVerify: true, quiet: true }
+    const verdict = await readSource(context, location, options, (source) =>
       verify(source, { key, lexicons, strict: flags.strict }),
     ).catch(verdictOnRefusal)
     context.status = verdict.ok ? 0 : 1

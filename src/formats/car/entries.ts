@@ -67,6 +67,10 @@ class CarEntry implements RepoEntry {
     this.#block = block
   }
 
+  get block(): Block {
+    return this.#block
+  }
+
   get cid(): string {
     return this.#block.cid
   }

@@ -1,28 +1,28 @@
-import { ByteWriter } from '../../atproto/value/byte-writer.js'
-import { isLive, type RepoEntry } from '../../repo/entry.js'
+import { type Facts, isLive } from '../../repo/entry.js'
 import { withId } from '../../repo/keys.js'
-import type { Source } from '../../repo/source.js'
 import type { ExportPass } from '../export-pass.js'
-import { recordRow, type Row, writeRow } from '../json/rows.js'
+import { entryLines } from '../json/lines.js'
+import { recordRow, type Row, rowToJson, writeRow } from '../json/rows.js'
 
-export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
-  const out = new ByteWriter()
-  for await (const page of pass.pages({ tombstones: true, scratch: true })) {
-    out.length = 0
-    for (const entry of page) {
-      writeRow(out, rowOf(entry, pass.source))
-      out.latin1('\n')
-    }
-    yield Buffer.from(out.view())
-  }
-}
-
-function rowOf(entry: RepoEntry, source: Source): Row {
-  const row: Row = isLive(entry) ? recordRow(entry) : withId(entry.key, { deleted: true })
-  const { edit, seen, base } = entry.facts
-  row.did = source.head.did ?? undefined
-  row.edit = edit
-  row.seen = seen ?? undefined
-  row.base = base ?? undefined
-  return row
+export function pieces(pass: ExportPass): AsyncGenerator<Buffer> {
+  const did = pass.source.head.did ?? undefined
+  const factsRow = ({ edit, seen, base }: Facts): Row => ({
+    did,
+    edit,
+    seen: seen ?? undefined,
+    base: base ?? undefined,
+  })
+  // Neighbours mostly share one object, whose text is then made once.
+  let last: { facts?: Facts; tail: string } = { tail: '' }
+  return entryLines(pass.pages({ tombstones: true, scratch: true }), {
+    format: 'ndjson',
+    write(out, entry) {
+      const row: Row = isLive(entry) ? recordRow(entry) : withId(entry.key, { deleted: true })
+      writeRow(out, Object.assign(row, factsRow(entry.facts)))
+    },
+    tailOf({ facts }) {
+      if (facts !== last.facts) last = { facts, tail: `,${rowToJson(factsRow(facts)).slice(1, -1)}` }
+      return last.tail
+    },
+  })
 }
