@@ -1,3 +1,4 @@
+import { PAGE } from '../../base/limits.js'
 import { recordRow } from '../../formats/json/rows.js'
 import { compileFilters } from '../../repo/query/filter.js'
 import { countRecords, type Query, queryRecords } from '../../repo/query/query.js'
@@ -30,6 +31,11 @@ export const define: Define = (command, context) => {
     await readRepo(context, flags, async (source) => {
       if (flags.count) return showCount(out, await countRecords(source, query))
       const pages = queryRecords(source, query)
+      const { format } = out
+      const mayBeLong = !flags.limit || flags.limit > PAGE.entries
+      if (mayBeLong && !fields && !flags.meta && (format === 'ndjson' || format === 'tsv')) {
+        return (await import('../output/lines.js')).printLines(out, format, pages)
+      }
       if (!fields) {
         return out.pages(recordsLayout(collection, flags.meta), pages, flags.meta ? metaRow : recordRow, most)
       }
