@@ -11,6 +11,22 @@ import writeLexicons from './lexicons.config.js'
 const { name, dependencies } = JSON.parse(fs.readFileSync('package.json', 'utf8'))
 const node = (args, options) => execFileSync(process.execPath, args, { stdio: 'inherit', ...options })
 
+/** A plugin that replaces text in a dependency's file, and fails the build if that text is gone. */
+function patch(file, text, replacement) {
+  let isApplied = false
+  return {
+    name: 'patch',
+    transform(code, id) {
+      if (!file.test(id) || !code.includes(text)) return null
+      isApplied = true
+      return code.replace(text, replacement)
+    },
+    buildEnd(error) {
+      if (!error && !isApplied) throw new Error(`No file like ${file} holds ${text}; update the patch.`)
+    },
+  }
+}
+
 async function bundleCli() {
   // Needed at every start, or published only as ES modules and imported statically.
   const bundled = [
@@ -21,28 +37,17 @@ async function bundleCli() {
     '@atcute/lexicons',
     '@atcute/crypto',
   ]
-  const external = Object.keys(dependencies).filter((name) => !bundled.includes(name))
+  // better-sqlite3 is handed its addon, so it never loads `bindings` to search for it.
+  const external = [...Object.keys(dependencies), 'bindings'].filter((name) => !bundled.includes(name))
   // Each file costs a third of a millisecond, so the commands that scripts run in loops share one.
   const quick = /src.(cli.(main|commands.(get|list|put|delete))|kv.drivers.sqlite.driver)\.ts$/
-  // commander needs child_process only for commands in other programs, and it brings the network modules.
-  // better-sqlite3 would search for its addon. Its version is exact, so that this copy of its JavaScript fits.
-  const shorten = (code) =>
-    code
-      .replace("require('node:child_process')", '{}')
-      .replace(
-        "require('bindings')('better_sqlite3.node')",
-        "require('better-sqlite3/build/Release/better_sqlite3.node')",
-      )
-
   const { build } = await import('rolldown')
   await build({
     input: 'src/cli/main.ts',
     platform: 'node',
-    external: (id) =>
-      id.endsWith('.node') || external.some((name) => id === name || id.startsWith(`${name}/`)),
-    plugins: [
-      { name: 'shorten', transform: (code, id) => (id.includes('node_modules') ? shorten(code) : null) },
-    ],
+    external: (id) => external.some((name) => id === name || id.startsWith(`${name}/`)),
+    // commander needs child_process only for commands in other programs, and it brings the network modules.
+    plugins: [patch(/commander.lib.command\.js$/, "require('node:child_process')", '{}')],
     checks: { ineffectiveDynamicImport: false },
     treeshake: { moduleSideEffects: false },
     // Another chunk's constant would be read through a getter, also in the tightest loops.

@@ -1,7 +1,8 @@
-import Database from 'better-sqlite3'
+import type Database from 'better-sqlite3'
 import { existsSync } from 'node:fs'
 import { messageOf, RepobaseError, systemCode } from '../../../base/errors.js'
 import { MINUTE, sleep } from '../../../base/time.js'
+import { openDatabase } from './database.js'
 import { isWhole, isWritable, realPathOf, stampOf, unblockLog } from './files.js'
 
 const PATIENCE = 5 * MINUTE
@@ -14,9 +15,7 @@ export class Connection {
   #unlocked: { path: string; stamp: string } | undefined
 
   private constructor(file: string, options: Database.Options) {
-    // Read once, when the addon loads. `immutable=1` needs it.
-    process.env.SQLITE_USE_URI ??= '1'
-    this.db = new Database(file, { ...options, timeout: 0 })
+    this.db = openDatabase(file, { ...options, timeout: 0 })
   }
 
   static forWriting(path: string): Connection {
