@@ -1,13 +1,16 @@
 import type { Span } from '../base/key-order.js'
 import type { Entry, Size, Write } from './types.js'
 
+/** The metadata name that the SQL drivers keep an index of. A repo marks its pending edits with it. */
+export const INDEXED_MARK = 'base'
+
 /** The entries between two keys, or some of them. */
 export interface EntrySpan extends Span {
   /** Only entries of this content type. */
   contentType?: string
   /** A hint, which a driver may ignore: entries whose value lacks these bytes are of no interest. */
   containing?: Buffer
-  /** Another hint: nor are entries whose metadata lacks this name. */
+  /** Another hint: nor are entries whose metadata lacks this name. `INDEXED_MARK` costs no scan. */
   marked?: string
 }
 
@@ -28,6 +31,8 @@ export interface NamespaceReader {
 /** Sees one state of the namespace, and judges expiry by one moment. */
 export interface ConsistentReader extends NamespaceReader {
   readonly now: number
+  /** The namespace's counter, with this transaction's writes. */
+  version(): Promise<number>
   /** Faults in the storage itself. */
   check?(): Promise<string[]>
 }
@@ -35,8 +40,8 @@ export interface ConsistentReader extends NamespaceReader {
 export interface NamespaceWriter extends ConsistentReader {
   /** Keys are distinct. They get consecutive versions, of which the first is returned. */
   put(writes: readonly Write[]): Promise<number>
+  /** This and `clear` raise the counter by one. */
   remove(keys: readonly string[]): Promise<void>
-  /** Removes every entry and keeps the version counter. */
   clear(): Promise<void>
 }
 

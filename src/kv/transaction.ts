@@ -70,6 +70,11 @@ export class ReadTransaction<Reader extends ConsistentReader = ConsistentReader>
     return this.reader().now
   }
 
+  /** A counter that every put and removal in the namespace raises, and expiry does not. It starts at 0. */
+  async version(): Promise<number> {
+    return this.reader().version()
+  }
+
   /** Faults in the storage itself, such as a damaged page of the SQLite file. */
   async check(): Promise<string[]> {
     return (await this.reader().check?.()) ?? []

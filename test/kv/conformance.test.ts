@@ -69,6 +69,27 @@ describe.for(Object.keys(drivers))('%s', (name) => {
     expect(entry.metadata).toEqual({})
   })
 
+  test.skipIf(name === 'remote' || (name === 'postgres' && noPostgres))(
+    'has a counter that puts and removals raise, and expiry does not',
+    async () => {
+      const { kv, clock } = await open()
+      const counter = () => kv.read((transaction) => transaction.version())
+      expect(await counter()).toBe(0)
+      await kv.put('brief', '', { ttl: 5 })
+      await kv.write(async (transaction) => {
+        await transaction.put('k', '')
+        expect(await transaction.version()).toBe(2)
+        await transaction.delete('k')
+        expect(await transaction.version()).toBe(3)
+      })
+      clock.advance(10)
+      await kv.sweep()
+      expect(await counter()).toBe(3)
+      await kv.write((transaction) => transaction.clear())
+      expect(await counter()).toBe(4)
+    },
+  )
+
   it('does not share memory with its caller', async () => {
     const { kv } = await open()
     const value = Buffer.from('abc')

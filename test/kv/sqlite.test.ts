@@ -40,7 +40,7 @@ test.for([
   [
     'a newer store',
     'io',
-    async (path) => new Database(await storeIn(join(path, '..'))).exec('PRAGMA user_version = 2').close(),
+    async (path) => new Database(await storeIn(join(path, '..'))).exec('PRAGMA user_version = 3').close(),
   ],
 ])('refuses %s and leaves it untouched', async ([, code, make]) => {
   const folder = tempFolder()

@@ -32,6 +32,7 @@ export class MemoryDriver implements Driver {
         get entries() {
           return committed.entries
         },
+        version: committed.version,
         find: (key) => committed.read(key, now),
       },
       now,
@@ -39,8 +40,11 @@ export class MemoryDriver implements Driver {
   }
 
   read<T>(namespace: string, work: (reader: ConsistentReader) => Promise<T>): Promise<T> {
-    const entries = (this.#namespaces.get(namespace) ?? NOTHING).entries.clone()
-    return work(readerOf({ entries, find: (key) => entries.get(key) }, this.#clock()))
+    const committed = this.#namespaces.get(namespace) ?? NOTHING
+    const entries = committed.entries.clone()
+    return work(
+      readerOf({ entries, version: committed.version, find: (key) => entries.get(key) }, this.#clock()),
+    )
   }
 
   write<T>(namespace: string, work: (writer: NamespaceWriter) => Promise<T>): Promise<T> {
@@ -48,13 +52,11 @@ export class MemoryDriver implements Driver {
       const committed = this.#namespaces.get(namespace) ?? new CommittedEntries(this.#policy(namespace))
       const now = this.#clock()
       const staged = new StagedWrites(committed)
-      const remove: NamespaceWriter['remove'] = async (keys) =>
-        keys.forEach((key) => staged.stage(key, undefined))
       const result = await work({
         ...readerOf(staged, now),
         put: async (writes) => staged.put(writes, now),
-        remove,
-        clear: () => remove(staged.entries.keysArray()),
+        remove: async (keys) => staged.remove(keys),
+        clear: async () => staged.remove(staged.entries.keysArray()),
       })
 
       this.#namespaces.set(namespace, committed)

@@ -7,6 +7,7 @@ import { type Entries, isLive } from './committed.js'
 
 export interface Contents {
   readonly entries: Entries
+  readonly version: number
   find(key: string): Entry | undefined
 }
 
@@ -36,6 +37,7 @@ export function readerOf(contents: Contents, now: number): ConsistentReader {
 
   return {
     now,
+    version: async () => contents.version,
     get: async (keys, maxBytes) => {
       const found = keys.map((key) => contents.find(key)).filter((entry) => isLive(entry, now))
       if (maxBytes !== undefined) checkAnswerSize(weigh(found), maxBytes)

@@ -19,7 +19,7 @@ export class StagedWrites implements Contents {
   get entries(): Entries {
     if (!this.#copy && this.writes.size > 0) {
       this.#copy = this.#committed.entries.clone()
-      for (const [key, entry] of this.writes) this.stage(key, entry)
+      for (const [key, entry] of this.writes) this.#stage(key, entry)
     }
     return this.#copy ?? this.#committed.entries
   }
@@ -31,7 +31,7 @@ export class StagedWrites implements Contents {
   put(writes: readonly Write[], now: number): number {
     for (const { key, value, contentType, metadata, expiresAt } of writes) {
       const old = this.find(key)
-      this.stage(key, {
+      this.#stage(key, {
         key,
         value: Buffer.from(value),
         contentType,
@@ -45,7 +45,12 @@ export class StagedWrites implements Contents {
     return this.version - writes.length + 1
   }
 
-  stage(key: string, entry: Entry | undefined): void {
+  remove(keys: readonly string[]): void {
+    for (const key of keys) this.#stage(key, undefined)
+    this.version++
+  }
+
+  #stage(key: string, entry: Entry | undefined): void {
     this.writes.set(key, entry)
     if (entry) this.#copy?.set(key, entry)
     else this.#copy?.delete(key)

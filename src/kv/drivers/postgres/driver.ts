@@ -3,16 +3,17 @@ import type { ConsistentReader, Driver, NamespaceReader, NamespaceWriter } from 
 import { Mutex } from '../../locks.js'
 import { Lanes } from '../../nesting.js'
 import type { OpenOptions } from '../../options.js'
-import { migrate } from './migrations.js'
 import { Pool, type Query } from './pool.js'
+import { prepareStore, upgrade } from './schema.js'
 import { shrink } from './shrink.js'
 import { NOW, Table } from './table.js'
+import { PipelinedWriter } from './writer.js'
 
 export async function openPostgres(url: string, options: OpenOptions): Promise<Driver> {
   const pool = await Pool.connect(url, options.maxConnections)
   try {
-    await migrate(pool, options.create ?? false)
-    return new PostgresDriver(url, pool, options.clock)
+    const isUpToDate = await prepareStore(pool, options.create ?? false)
+    return new PostgresDriver(url, pool, options.clock, isUpToDate)
   } catch (error) {
     await pool.close()
     throw error
@@ -27,11 +28,13 @@ class PostgresDriver implements Driver {
   readonly #clock: Clock | undefined
   /** Writers of a namespace wait here, where they hold no connection. */
   readonly #writeLocks = new Lanes(() => new Map<string, Mutex>())
+  #isUpToDate: boolean
 
-  constructor(url: string, pool: Pool, clock: Clock | undefined) {
+  constructor(url: string, pool: Pool, clock: Clock | undefined, isUpToDate: boolean) {
     this.store = url
     this.#pool = pool
     this.#clock = clock
+    this.#isUpToDate = isUpToDate
   }
 
   reader(namespace: string): NamespaceReader {
@@ -41,9 +44,9 @@ class PostgresDriver implements Driver {
 
   read<T>(namespace: string, work: (reader: ConsistentReader) => Promise<T>): Promise<T> {
     return this.#pool.transact('ISOLATION LEVEL REPEATABLE READ READ ONLY', async (query) => {
-      const { now } = await this.#begin(query, namespace)
+      const { now, version } = await this.#begin(query, namespace)
       const { get, page, measure } = new Table(query, namespace, now)
-      return work({ now, get, page, measure })
+      return work({ now, get, page, measure, version: async () => version })
     })
   }
 
@@ -58,25 +61,12 @@ class PostgresDriver implements Driver {
           namespace,
         )
         const { now, version } = await this.#begin(query, namespace)
-        // A put does not wait for its answer, so the database stores one page while the next is made.
-        let storing = Promise.resolve()
-        const table = new Table((sql, ...values) => storing.then(() => query(sql, ...values)), namespace, now)
-        let last = version
-        const put: NamespaceWriter['put'] = async (writes) => {
-          const first = last + 1
-          last += writes.length
-          const previous = storing
-          storing = table.put(writes, first)
-          // Its failure is met by the next statement, or before the commit.
-          storing.catch(() => undefined)
-          await previous
-          await new Promise(setImmediate)
-          return first
-        }
-        const { get, page, measure, remove, clear } = table
-        const result = await work({ now, get, page, measure, put, remove, clear }).finally(() => storing)
+        const writer = new PipelinedWriter(query, namespace, now, version)
+        const result = await work(writer).finally(() => writer.stored)
+        const last = await writer.version()
         if (last > version) {
           await query('UPDATE kv_namespaces SET version = $2 WHERE name = $1', namespace, last)
+          if (!this.#isUpToDate) this.#isUpToDate = await upgrade(this.#pool.name, query)
         }
         return result
       }),
@@ -103,7 +93,7 @@ class PostgresDriver implements Driver {
 
   async #begin(query: Query, namespace: string): Promise<{ now: number; version: number }> {
     // Statistics lag behind a large import, and the planner would then sort the table for each page.
-    const sql = `SELECT ${NOW}, (SELECT version FROM kv_namespaces WHERE name = $1),
+    const sql = `SELECT ${NOW}, coalesce((SELECT version FROM kv_namespaces WHERE name = $1), 0),
       set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
     const [[now, version]] = await query<number[]>(sql, namespace, this.#clock?.())
     return { now, version }

@@ -7,7 +7,7 @@ import { enclosing, Lanes } from '../../nesting.js'
 import type { OpenOptions } from '../../options.js'
 import { asStoreError, Connection, patiently } from './connection.js'
 import { realPathOf } from './files.js'
-import { connect } from './schema.js'
+import { connect, upgrade } from './schema.js'
 import { Table } from './table.js'
 import { readers, useWal } from './wal.js'
 
@@ -189,14 +189,22 @@ class SqliteDriver implements Driver {
         throw asStoreError(this.#path, error)
       }
     }
+    let isUpToDate = false
+    const change = <T>(call: () => T): Promise<T> =>
+      guard(() => {
+        if (!isUpToDate) upgrade(connection)
+        isUpToDate = true
+        return call()
+      })
     return {
       now,
+      version: () => guard(() => table.version()),
       get: (keys, maxBytes) => guard(() => table.get(keys, maxBytes)),
       page: (request) => guard(() => table.page(request)),
       measure: (span) => guard(() => table.measure(span)),
-      put: (writes) => guard(() => table.put(writes)),
-      remove: (keys) => guard(() => table.remove(keys)),
-      clear: () => guard(() => table.clear()),
+      put: (writes) => change(() => table.put(writes)),
+      remove: (keys) => change(() => table.remove(keys)),
+      clear: () => change(() => table.clear()),
       check: () =>
         guard(() =>
           connection

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { RepobaseError } from '../../../base/errors.js'
+import { INDEXED_MARK } from '../../driver.js'
 import type { OpenOptions } from '../../options.js'
 import { Connection, notAStore, patiently } from './connection.js'
 import { realPathOf } from './files.js'
@@ -8,7 +9,14 @@ import { useWal } from './wal.js'
 
 /** "RpBs" */
 const APPLICATION_ID = 0x52704273
-const FORMAT = 1
+const FORMAT = 2
+
+/** SQLite uses a partial index only for a query that repeats its condition. */
+export const IS_MARKED = `instr(metadata, '"${INDEXED_MARK}"')`
+
+const TO_FORMAT_2 = `
+  CREATE INDEX entries_marked ON entries (namespace, key) WHERE ${IS_MARKED};
+  PRAGMA user_version = 2;`
 
 // A rowid table: WITHOUT ROWID makes lookups next to large values many times slower.
 const SCHEMA = `
@@ -31,7 +39,7 @@ const SCHEMA = `
   CREATE UNIQUE INDEX entries_by_key ON entries (namespace, key);
   CREATE INDEX entries_by_expiry ON entries (expires_at) WHERE expires_at IS NOT NULL;
   PRAGMA application_id = ${APPLICATION_ID};
-  PRAGMA user_version = ${FORMAT};`
+  ${TO_FORMAT_2}`
 
 /**
  * The first connection to a store, which is created if that is allowed. The file is examined through
@@ -69,6 +77,12 @@ export async function connect(
       throw error
     }
   })
+}
+
+/** Brings a store of an older format up to date, as part of the transaction that has written to it. */
+export function upgrade(connection: Connection): void {
+  const [format] = connection.statement<[number]>('PRAGMA user_version').get()!
+  if (format < 2) connection.db.exec(TO_FORMAT_2)
 }
 
 /** Tells an empty database from a store, and refuses anything else. */

@@ -1,9 +1,10 @@
 import { PAGE } from '../../../base/limits.js'
 import { checkAnswerSize } from '../../checks.js'
-import type { PageRequest, EntrySpan } from '../../driver.js'
+import { type EntrySpan, INDEXED_MARK, type PageRequest } from '../../driver.js'
 import type { Entry, Size, Write } from '../../types.js'
 import { COLUMNS, encodeMetadata, entriesOf, MetadataDecoder, type Row, ROW_BYTES } from '../row.js'
 import type { Connection } from './connection.js'
+import { IS_MARKED } from './schema.js'
 
 /** SQLite sorts a blob after all text, so this ends a span that has no end. */
 const NO_END = Buffer.alloc(1)
@@ -28,8 +29,12 @@ const packed = (rows: string): string => `
   )`
 type Packed = [keys: string | null, versions: string, sizes: string, stamps: string, values: Buffer | null]
 
-const PAGE_FORWARD = packed(`${SELECTED} ORDER BY key LIMIT @limit`)
-const PAGE_BACKWARD = packed(`${SELECTED} ORDER BY key DESC LIMIT @limit`)
+const pageQueries = (rows: string): Record<'forward' | 'backward', string> => ({
+  forward: packed(`${rows} ORDER BY key LIMIT @limit`),
+  backward: packed(`${rows} ORDER BY key DESC LIMIT @limit`),
+})
+const ANY_PAGE = pageQueries(SELECTED)
+const MARKED_PAGE = pageQueries(`${SELECTED} AND ${IS_MARKED}`)
 const GET_MANY = packed(`${LIVE} AND ${LISTED} ORDER BY key LIMIT @limit`)
 const WEIGH_MANY = `SELECT total(${ROW_BYTES}) FROM entries WHERE ${LIVE} AND ${LISTED}`
 const GET_ONE = `SELECT ${COLUMNS} FROM entries WHERE ${LIVE} AND key = @key`
@@ -74,7 +79,8 @@ export class Table {
 
   page(request: PageRequest): Entry[] {
     const parameters = { ...this.#parameters(request), limit: request.limit }
-    return this.#unpack(request.reverse ? PAGE_BACKWARD : PAGE_FORWARD, parameters, PAGE.bytes)
+    const { forward, backward } = request.marked === INDEXED_MARK ? MARKED_PAGE : ANY_PAGE
+    return this.#unpack(request.reverse ? backward : forward, parameters, PAGE.bytes)
   }
 
   measure(span: EntrySpan): Size {
@@ -85,12 +91,7 @@ export class Table {
   }
 
   put(writes: readonly Write[]): number {
-    const [id, last] = this.#connection
-      .statement<number[]>(
-        `INSERT INTO namespaces (name, version) VALUES (?, ?)
-         ON CONFLICT (name) DO UPDATE SET version = version + excluded.version RETURNING id, version`,
-      )
-      .get(this.#name, writes.length)!
+    const [id, last] = this.#raiseVersion(writes.length)
     const first = last - writes.length + 1
     for (let done = 0; done < writes.length;) {
       const rows = writes.slice(done, done + ROWS_PER_UPSERT.find((count) => count <= writes.length - done)!)
@@ -103,10 +104,23 @@ export class Table {
   remove(keys: readonly string[]): void {
     const parameters = { name: this.#name, keys: JSON.stringify(keys) }
     this.#connection.run(`DELETE FROM entries WHERE ${IN_NAMESPACE} AND ${LISTED}`, parameters)
+    this.#raiseVersion(1)
   }
 
   clear(): void {
     this.#connection.run(`DELETE FROM entries WHERE ${IN_NAMESPACE}`, { name: this.#name })
+    this.#raiseVersion(1)
+  }
+
+  version(): number {
+    const sql = 'SELECT version FROM namespaces WHERE name = ?'
+    return this.#connection.statement<[number]>(sql).get(this.#name)?.[0] ?? 0
+  }
+
+  #raiseVersion(by: number): [id: number, version: number] {
+    const sql = `INSERT INTO namespaces (name, version) VALUES (?, ?)
+      ON CONFLICT (name) DO UPDATE SET version = version + excluded.version RETURNING id, version`
+    return this.#connection.statement<[number, number]>(sql).get(this.#name, by)!
   }
 
   #parameters({ from, to, contentType, containing, marked }: EntrySpan): object {

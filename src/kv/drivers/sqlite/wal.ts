@@ -4,7 +4,7 @@ import type { Connection } from './connection.js'
 /** The read transactions of this process, each with the real path of its store. */
 export const readers = new Map<Connection, string>()
 
-/** Every put raises the first number, and a change without a put lowers the second. */
+/** Every write raises the first number, and a sweep lowers the second. */
 const STATE = 'SELECT (SELECT total(version) FROM namespaces), (SELECT count(*) FROM entries)'
 
 /**
