@@ -1,20 +1,9 @@
 import js from '@eslint/js'
 import ts from 'typescript-eslint'
+import layout from './eslint.rules.js'
 
 // Each layer may import only from those after it; layers in one group do not know each other.
 const layers = [['cli'], ['pds', 'server'], ['inspect'], ['formats'], ['repo'], ['kv', 'atproto'], ['base']]
-
-const forbid = (files, names) => {
-  const path = `^\\.\\.?\\x2F(\\.\\.\\x2F)*(${names.join('|')})\\x2F`
-  const message = 'Imports point down the list of layers in eslint.config.js.'
-  return {
-    files,
-    ignores: ['src/index.ts'],
-    rules: {
-      'no-restricted-syntax': ['error', { selector: `Literal.source[value=/${path}/]`, message }],
-    },
-  }
-}
 
 export default [
   { ignores: ['dist'] },
@@ -45,17 +34,21 @@ export default [
       },
     },
   },
-  ...layers
-    .flatMap((group, depth) =>
-      group.map((layer) =>
-        forbid(
-          [`src/${layer}/**/*.ts`],
-          layers
-            .slice(0, depth + 1)
-            .flat()
-            .filter((other) => other !== layer),
-        ),
-      ),
-    )
-    .slice(1),
+  { files: ['src/**/*.ts'], plugins: { layout }, rules: { 'layout/no-circles': 'error' } },
+  { files: ['src/*/**/*.ts'], rules: { 'layout/layers': ['error', ...layers] } },
+  { files: ['src/**/*.ts'], ignores: ['src/cli/**'], rules: { 'layout/no-cli-words': 'error' } },
+  {
+    files: ['src/**/*.ts'],
+    ignores: ['src/kv/drivers/sqlite/database.ts'],
+    rules: {
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        {
+          name: 'better-sqlite3',
+          allowTypeImports: true,
+          message: 'Use openDatabase, which finds the addon.',
+        },
+      ],
+    },
+  },
 ]
