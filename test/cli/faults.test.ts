@@ -1,7 +1,7 @@
 // The built CLI, as a process, under what can go wrong around it.
 import { execFileSync, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
-import { chmodSync, copyFileSync, existsSync, openSync, readdirSync, rmSync, watch } from 'node:fs'
+import { chmodSync, copyFileSync, existsSync, openSync, readdirSync, rmSync, statSync, watch } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
 import { openKv, RepoBase } from '../../src/index.js'
@@ -81,19 +81,32 @@ test(
   },
 )
 
-test('kill -9 during a first import leaves no records, and the next one works', async () => {
-  const box = await imported(30_000)
-  const db = box.path('new.db')
-  const { child, done } = box.start(['import', 'a.car', '--db', db])
-  let journals = 0
-  const watcher = watch(
-    box.folder,
-    (_, name) => name === 'new.db' && ++journals > 20 && child.kill('SIGKILL'),
-  )
-  await done.finally(() => watcher.close())
-  expect(['0\n', '30000\n']).toContain(await box.ok('list', '--count', '--db', db))
-  await box.ok('import', box.path('a.car'), '--db', db)
-  expect(await box.json('verify', db)).toMatchObject({ ok: true, records: 30_000 })
+const sizeOf = (file) => statSync(file, { throwIfNoEntry: false })?.size ?? 0
+
+/** Kills the process once `file` has a megabyte, which a large transaction spills long before its commit. */
+async function killInMidWrite({ child, done }, file) {
+  const timer = setInterval(() => sizeOf(file) > 1e6 && child.kill('SIGKILL'), 1)
+  const { signal } = await done.finally(() => clearInterval(timer))
+  expect(signal).toBe('SIGKILL')
+  expect(sizeOf(file)).toBeGreaterThan(1e6)
+}
+
+test('kill -9 in the middle of a write leaves none of it, and the next one works', async () => {
+  const box = await imported(5)
+  const text = 'long '.repeat(10_000)
+  const records = Object.keys(notes(1500)).map((key) => [key, note(key + text)])
+  box.write('long.car', await carOf(Object.fromEntries(records), { revision: 2 }))
+
+  const fresh = box.path('new.db')
+  await killInMidWrite(box.start(['import', 'long.car', '--db', fresh]), fresh)
+  await box.fails(5, 'list', '--db', fresh)
+  await killInMidWrite(box.start(['import', 'long.car']), `${box.db}-wal`)
+  expect(await box.json('verify')).toMatchObject({ ok: true, records: 5 })
+
+  for (const db of [fresh, box.db]) {
+    await box.ok('import', box.path('long.car'), '--db', db)
+    expect(await box.json('verify', db)).toMatchObject({ ok: true, records: 1500 })
+  }
 })
 
 test(

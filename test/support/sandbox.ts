@@ -13,6 +13,9 @@ export const START = Date.UTC(2025, 0, 1)
 /** Public repo exports and protocol test vectors, where they lie beside the checkout. */
 export const DATA = join(ROOT, '../shared/data')
 export const noData = !existsSync(DATA)
+if (noData && process.env.REPOBASE_NO_SKIP && !process.env.REPOBASE_NO_DATA) {
+  throw new Error(`the public data is not in ${DATA}; REPOBASE_NO_DATA=1 lets its tests be skipped`)
+}
 
 export function tempFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'repobase-test-'))
