@@ -42,6 +42,7 @@ export type Reason =
   | 'salvageable'
   | 'target_exists'
   | 'unknown_format'
+  | 'unnamed_account'
   | 'unsigned'
 
 export interface ErrorDetails extends ErrorOptions {

@@ -25,9 +25,9 @@ export function openSnapshot(origin: Origin, options: SnapshotOptions = {}): Pro
     const { claims, needs, reader } = kind ? FORMATS[kind] : {}
     if (needs && !claims?.(input)) refuse(`${name} is not ${needs}`)
     if (reader) return (await reader()).read(input, options)
-    if (!kind) checkLooksLikeJson(input)
-    const { readJsonSnapshot } = await import('./json/source.js')
-    return readJsonSnapshot(name, await input.whole(), { ...options, from: kind })
+    if (!kind) checkLooksLikeJson(input, options)
+    const { readJsonSnapshot } = await import('./json/reader.js')
+    return readJsonSnapshot(input, { ...options, from: kind }, FORMATS)
   })
 }
 
@@ -39,9 +39,11 @@ function kindOfInput(input: Input): Kind | undefined {
   return KINDS.find((kind) => kind === named && FORMATS[kind].mayBeEmpty)
 }
 
-function checkLooksLikeJson({ name, start }: Input): void {
+function checkLooksLikeJson({ name, start }: Input, { salvage }: ReadOptions): void {
   const mistake = nameMistake(start)
-  if (!mistake && /^\s*([[{]|$)/.test(start.toString())) return
+  const text = start.toString()
+  // A capture may start in the middle of a line.
+  if (!mistake && (/^\s*([[{]|$)/.test(text) || (salvage && text.includes('\n{"')))) return
   const cause =
     mistake ?? `it starts with ${quoted(start.toString('utf8', 0, 12))}, as no SQLite file, CAR or JSON does`
   throw new RepobaseError('not_a_store', `${name} is not a store or a snapshot: ${cause}`)

@@ -1,8 +1,9 @@
 import type { FormatWriter } from './export-pass.js'
 import type { Input } from './files/input.js'
+import type { JsonFormat } from './json/shape.js'
 import type { ReadOptions, Snapshot } from './snapshot.js'
 
-export interface Format {
+export interface Format extends JsonFormat {
   /** The endings that choose it for an export. */
   extensions?: readonly string[]
   /** It is a folder, or a file that no terminal should be sent. */
@@ -18,15 +19,16 @@ export interface Format {
   /** What an input must be, if naming the format cannot stand in for `claims`. */
   needs?: string
   reader?: () => Promise<{ read: (input: Input, options: ReadOptions) => Promise<Snapshot> }>
-  /** Set for a kind of JSON, which is told from its first value. */
-  json?: true
   writer?: () => Promise<FormatWriter>
 }
 
 /** A length, then a small CBOR map. */
 const CAR_START = /^([89a-f].){0,5}[0-7].a[12]/
 
-/** Every format. Its code loads when it turns up, which keeps them all out of a command's start. */
+/**
+ * Every format, in the order in which they are tried. Its code loads when it turns up, which keeps them all
+ * out of a command's start.
+ */
 const TABLE = {
   car: {
     extensions: ['.car'],
@@ -39,19 +41,22 @@ const TABLE = {
   ndjson: {
     extensions: ['.ndjson', '.jsonl'],
     mayBeEmpty: true,
-    json: true,
+    json: () => import('./ndjson/reader.js'),
     writer: () => import('./ndjson/writer.js'),
+  },
+  rows: { isList: true },
+  listrecords: { json: () => import('./listrecords/reader.js') },
+  jetstream: { json: () => import('./jetstream/reader.js') },
+  statebase: {
+    mayRefuse: true,
+    json: () => import('./statebase/reader.js'),
+    writer: () => import('./statebase/writer.js'),
   },
   snapshot: {
     extensions: ['.json'],
     mayRefuse: true,
-    json: true,
+    json: () => import('./nested/reader.js'),
     writer: () => import('./nested/writer.js'),
-  },
-  statebase: {
-    mayRefuse: true,
-    json: true,
-    writer: () => import('./statebase/writer.js'),
   },
   dir: {
     form: 'folder',
@@ -60,9 +65,6 @@ const TABLE = {
     reader: () => import('./dir/reader.js'),
     writer: () => import('./dir/writer.js'),
   },
-  rows: { json: true },
-  listrecords: { json: true },
-  jetstream: { json: true },
   pds: {
     claims: ({ path, start }) =>
       path !== undefined && start.toString('latin1', 0, 16) === 'SQLite format 3\0',
@@ -74,7 +76,7 @@ const TABLE = {
 type Name = keyof typeof TABLE
 type NameWith<Members> = { [N in Name]: (typeof TABLE)[N] extends Members ? N : never }[Name]
 
-export type Kind = NameWith<{ reader: unknown } | { json: unknown }>
+export type Kind = NameWith<{ reader: unknown } | { json: unknown } | { isList: true }>
 export type WritableKind = NameWith<{ writer: unknown }>
 
 export const FORMATS: Record<Name, Format> = TABLE
@@ -83,7 +85,7 @@ function namesWhere(test: (format: Format) => unknown): Name[] {
   return (Object.keys(FORMATS) as Name[]).filter((name) => test(FORMATS[name]))
 }
 
-export const KINDS = namesWhere(({ reader, json }) => reader ?? json) as Kind[]
+export const KINDS = namesWhere(({ reader, json, isList }) => reader ?? json ?? isList) as Kind[]
 export const WRITABLE_KINDS = namesWhere(({ writer }) => writer) as WritableKind[]
 
 /** The kind that a file's name asks for. */

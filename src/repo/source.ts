@@ -68,6 +68,8 @@ export interface Source {
   measure?(prefix: string, only: 'records' | 'tombstones'): Promise<Size>
   /** Checks what lies beneath the records, such as a store's file and its proof. */
   audit?(): Promise<Audit>
+  /** Set for a file of several accounts: each in order of DID, valid until the next is asked for. */
+  accounts?(): Iterable<Source>
   reserved?(): AsyncIterable<ReservedEntry[]>
   /** Set where the records lie in the blocks of a signed tree. */
   readonly tree?: SignedTree

@@ -27,6 +27,7 @@ const NEXT_STEPS: Record<Reason, string> = {
   salvageable: '--salvage takes what can be proven, and verify lists every fault',
   target_exists: '--force replaces it',
   unknown_format: 'name the format with --as',
+  unnamed_account: 'if they are all of one account, name it with --did',
   unsigned: 'give --signing-key (keygen makes one)',
 }
 

@@ -45,8 +45,8 @@ export async function readSource<T>(
   tenant = context.flags.tenant,
 ): Promise<T> {
   if (location === undefined) return readRepo(context, flags, work)
-  const { from, salvage, did, lazy, willVerify, quiet, namespace = namespaceOf(context) } = flags
-  const options = { from, salvage, did, lazy, willVerify }
+  const { from, salvage, did, each, lazy, willVerify, quiet, namespace = namespaceOf(context) } = flags
+  const options = { from, salvage, did, each, lazy, willVerify }
   const announced = async (source: Source): Promise<T> => {
     context.out.progress()
     if (!lazy && !flags.limit) expectManyPages()

@@ -1,5 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { dirname, join, posix } from 'node:path'
+import { digestOf } from '../../atproto/cid.js'
+import { MstBuilder } from '../../atproto/mst/builder.js'
 import { encodeRecord, type Fields, isObject } from '../../atproto/value/encode.js'
 import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
@@ -12,7 +14,6 @@ import { readFolder } from './reader.js'
 import { readFile } from '../files/input.js'
 import { readJson } from '../json/text.js'
 import { indentJson } from '../json/rows.js'
-import { rootOf } from '../../inspect/tree.js'
 import type { ExportPass } from '../export-pass.js'
 import { exactJson } from '../json/exact.js'
 
@@ -120,7 +121,13 @@ function holds(path: string, record: Buffer): boolean {
 /** goat's commit file has the MST root, which proves that the records are exactly those that it unpacked. */
 async function givesRoot(folder: string, { data }: Fields): Promise<boolean> {
   const snapshot = data === undefined ? undefined : unlessRefused(() => readFolder(folder))
-  return snapshot !== undefined && JSON.stringify(data).includes(await rootOf(snapshot))
+  if (!snapshot) return false
+  const tree = new MstBuilder()
+  for await (const page of snapshot.pages()) {
+    for (const { key, bytes } of page) tree.add(key, digestOf(bytes!))
+  }
+  snapshot.close?.()
+  return JSON.stringify(data).includes(tree.finish())
 }
 
 function unlessRefused<T>(read: () => T): T | undefined {

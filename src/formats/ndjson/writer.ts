@@ -1,20 +1,27 @@
+import { inPages } from '../../base/pages.js'
 import { type Facts, isLive } from '../../repo/entry.js'
 import { withId } from '../../repo/keys.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
 import type { ExportPass } from '../export-pass.js'
 import { entryLines } from '../json/lines.js'
 import { recordRow, type Row, rowToJson, writeRow } from '../json/rows.js'
 
-export function pieces(pass: ExportPass): AsyncGenerator<Buffer> {
+export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
   const did = pass.source.head.did ?? undefined
-  const factsRow = ({ edit, seen, base }: Facts): Row => ({
+  // They come first, so that a file which is cut short still tells of them.
+  for (const gaps of inPages(await openGaps(pass.source))) {
+    yield Buffer.from(gaps.map((gap) => `${rowToJson({ gap, did })}\n`).join(''))
+  }
+  const factsRow = ({ edit, seen, base, covers }: Facts): Row => ({
     did,
     edit,
     seen: seen ?? undefined,
     base: base ?? undefined,
+    covers: covers ? true : undefined,
   })
   // Neighbours mostly share one object, whose text is then made once.
   let last: { facts?: Facts; tail: string } = { tail: '' }
-  return entryLines(pass.pages({ tombstones: true, scratch: true }), {
+  yield* entryLines(pass.pages({ tombstones: true, scratch: true }), {
     format: 'ndjson',
     write(out, entry) {
       const row: Row = isLive(entry) ? recordRow(entry) : withId(entry.key, { deleted: true })

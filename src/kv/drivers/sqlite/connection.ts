@@ -31,6 +31,13 @@ export class Connection {
     )
   }
 
+  /** A private database for one task. It stays in memory until it outgrows its cache, then in a nameless file. */
+  static temporary(): Connection {
+    const connection = new Connection('', {})
+    connection.db.exec('PRAGMA cache_size = -16000; PRAGMA temp_store = FILE')
+    return connection
+  }
+
   /** Changes nothing in the file and leaves nothing beside it. Read through `consistently`. */
   static forReading(location: string): Connection {
     const path = realPathOf(location)

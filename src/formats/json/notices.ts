@@ -1,0 +1,34 @@
+import { type Fields, isObject } from '../../atproto/value/encode.js'
+import { counted } from '../../base/wording.js'
+import { Tally } from '../unsigned/tally.js'
+
+/** What a server or a program says of the stream itself, between its events. */
+export interface Notice {
+  level: 'error' | 'info'
+  text: string
+}
+
+export function noticeOf(line: Fields): Notice | undefined {
+  if ('collection' in line) return undefined
+  if (typeof line.error === 'string') return { level: 'error', text: line.error }
+  const { $type, name } = isObject(line.payload) ? line.payload : line
+  if (typeof $type === 'string' && $type.endsWith('#info')) return { level: 'info', text: String(name) }
+  // The log of a Go program, where standard error went to the same file.
+  if (typeof line.level !== 'string' || typeof line.msg !== 'string') return undefined
+  return { level: line.level === 'ERROR' ? 'error' : 'info', text: line.msg }
+}
+
+export class Notices {
+  readonly #tallies = { error: new Tally(), info: new Tally() }
+
+  add({ level, text }: Notice): void {
+    this.#tallies[level].add(text.slice(0, 80))
+  }
+
+  /** `unit` is what the capture is made of, such as a line. */
+  notes(unit: string): string[] {
+    return Object.entries(this.#tallies)
+      .filter(([, tally]) => tally.count > 0)
+      .map(([level, tally]) => `passed over ${counted(tally.count, `${level} ${unit}`)}: ${tally.firstFew()}`)
+  }
+}
