@@ -1,6 +1,6 @@
 import type { MessagePort } from 'node:worker_threads'
 import { RepobaseError } from './errors.js'
-import { type Answer, buffersIn, type Request, type SecondThread, takeThread } from './second-thread.js'
+import { type Answer, type Request, type SecondThread, takeThread } from './second-thread.js'
 
 /** Work that either thread can do. Its setup, inputs and outputs are plain data, which can be sent. */
 export interface Job<Setup, Input, Output> {
@@ -74,7 +74,7 @@ export function serveJobs(port: MessagePort, jobs: readonly Job<never, never, un
     }
     try {
       const output = work(request.input as never)
-      port.postMessage({ output } satisfies Answer, buffersIn(output))
+      port.postMessage({ output } satisfies Answer)
     } catch (error) {
       if (!(error instanceof RepobaseError)) throw error
       port.postMessage({ code: error.code, message: error.message } satisfies Answer)

@@ -76,7 +76,7 @@ export class SecondThread {
 
   send(input: unknown): void {
     this.unanswered++
-    this.#port.postMessage({ input } satisfies Request, buffersIn(input))
+    this.#port.postMessage({ input } satisfies Request)
   }
 
   /** Takes in the answers that have come, without a turn of the event loop, and says if there are any. */
@@ -127,10 +127,4 @@ export class SecondThread {
     this.#death ??= new RepobaseError('io', `the second thread died before its work was done: ${cause}`)
     this.#wake()
   }
-}
-
-/** A message's `bytes` are moved to the other thread and not copied, so they must own their whole buffer. */
-export function buffersIn(message: unknown): ArrayBuffer[] {
-  const bytes = (message as { bytes?: Uint8Array } | undefined)?.bytes
-  return bytes?.buffer instanceof ArrayBuffer ? [bytes.buffer] : []
 }

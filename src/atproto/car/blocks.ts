@@ -1,7 +1,6 @@
-import { type Slice, wordsOf } from '../../base/byte-source.js'
+import { type SharedBytes, type Slice, wordsOf } from '../../base/byte-source.js'
 import { spells } from '../value/cbor.js'
 import { CID_BYTES, digestOf, formatCid, isBlockCid, parseCid, writeCid } from '../cid.js'
-import type { SharedBlocks } from './indexed-blocks.js'
 
 /** All that tree code knows of where blocks are kept. Nothing in it is checked against its hash. */
 export interface BlockStore {
@@ -18,6 +17,15 @@ export interface BlockStore {
   checkUnchanged?(): void
   /** What a second thread needs to read the same blocks, if it can. */
   share?(): SharedBlocks | undefined
+}
+
+/** Where blocks lie, as plain data that a thread can be sent. */
+export interface SharedBlocks {
+  bytes: SharedBytes
+  /** Of all the blocks together. */
+  byteLength: number
+  size: number
+  rows: Int32Array
 }
 
 /** A block's content, from `start` to `end`, with its binary CID just before it. */

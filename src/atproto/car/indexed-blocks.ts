@@ -1,18 +1,11 @@
-import { type ByteSource, openShared, type SharedBytes } from '../../base/byte-source.js'
+import { type ByteSource, openShared } from '../../base/byte-source.js'
 import { ByteWriter } from '../value/byte-writer.js'
 import { CID_BYTES, type Digest, digestOf, writeCid } from '../cid.js'
-import { Block, type BlockStore, findEach } from './blocks.js'
+import { Block, type BlockStore, findEach, type SharedBlocks } from './blocks.js'
 
 /** Where blocks lie, each as its CID and then its content. It says what a position means. */
 export type Medium = Pick<ByteSource, 'read'> &
   Partial<Pick<ByteSource, 'words' | 'checkUnchanged' | 'share'>>
-
-export interface SharedBlocks {
-  bytes: SharedBytes
-  byteLength: number
-  size: number
-  rows: Int32Array
-}
 
 // A block's row. Its position takes two numbers, so that a file may be larger than 2 GiB.
 const [HASH, LENGTH, POSITION_LOW, POSITION_HIGH] = [0, 1, 2, 3]
@@ -129,9 +122,7 @@ export class IndexedBlocks implements BlockStore {
 
   #hash(cid: DataView, at: number): number {
     let hash = this.#seed
-    for (let i = at + 4; i < at + CID_BYTES; i += 4) {
-      hash = Math.imul(hash ^ (hash >>> 15) ^ cid.getInt32(i, true), 0x2c1b3c6d)
-    }
+    for (let i = at + 4; i < at + CID_BYTES; i += 4) hash = mix(hash, cid.getInt32(i, true))
     return hash ^ (hash >>> 15)
   }
 
@@ -186,6 +177,11 @@ export class IndexedBlocks implements BlockStore {
     this.#rows = rows
     this.#slots = slots
   }
+}
+
+/** One step of a hash that is quick, and no more than that. */
+export function mix(hash: number, value: number): number {
+  return Math.imul(hash ^ (hash >>> 15) ^ value, 0x2c1b3c6d)
 }
 
 function isSameCid(first: DataView, firstAt: number, second: DataView, secondAt: number): boolean {

@@ -12,6 +12,11 @@ const [E, K, L, P, T, V] = Buffer.from('eklptv')
 // The names of a map's fields are gathered into one number, to be compared with these.
 const NODE_FIELDS = E * 256 + L
 const ENTRY_FIELDS = ((K * 256 + P) * 256 + T) * 256 + V
+const ONE_LETTER = (TEXT << 5) | 1
+/** A link is tag 42, the head of 37 bytes, a zero and the CID. */
+const LINK_START = 0xd82a5825 | 0
+const CID_START = 0x01711220
+const LINK_BYTES = 5 + CID_BYTES
 const NOT_CANONICAL = 'its fields are missing, unsorted or padded'
 
 /**
@@ -128,21 +133,41 @@ export class NodeReader {
 
   #readLink(): number {
     const cbor = this.#cbor
-    if (cbor.bytes[cbor.position] === NULL) {
-      cbor.take(1)
+    const { position } = cbor
+    if (position < cbor.end && cbor.bytes[position] === NULL) {
+      cbor.position++
       return NO_LINK
     }
-    cbor.expect(TAG, 'a link')
-    const cid = cbor.link()
-    if (cbor.position - cid !== CID_BYTES || !isBlockCid(cbor.bytes, cid)) {
-      throw new Malformed('it has a link that is not to DAG-CBOR by SHA-256')
-    }
-    this.cids[this.linkCount] = cid
+    const isUsual =
+      position + LINK_BYTES <= cbor.end &&
+      this.words.getInt32(position) === LINK_START &&
+      cbor.bytes[position + 4] === 0 &&
+      this.words.getInt32(position + 5) === CID_START
+    if (isUsual) cbor.position += LINK_BYTES
+    else readUnusualLink(cbor)
+    this.cids[this.linkCount] = cbor.position - CID_BYTES
     return this.linkCount++
   }
 }
 
+// Names and links are first compared with their one right encoding, which is far quicker than parsing them.
+
 function readName(cbor: CborReader): number {
+  const { bytes, position } = cbor
+  if (position + 2 > cbor.end || bytes[position] !== ONE_LETTER) return readUnusualName(cbor)
+  cbor.position += 2
+  return bytes[position + 1]
+}
+
+function readUnusualName(cbor: CborReader): number {
   if (cbor.expect(TEXT, 'a field name') !== 1) throw new Malformed('it has an unknown field')
   return cbor.bytes[cbor.take(1)]
+}
+
+function readUnusualLink(cbor: CborReader): void {
+  cbor.expect(TAG, 'a link')
+  const cid = cbor.link()
+  if (cbor.position - cid !== CID_BYTES || !isBlockCid(cbor.bytes, cid)) {
+    throw new Malformed('it has a link that is not to DAG-CBOR by SHA-256')
+  }
 }

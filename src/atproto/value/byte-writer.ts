@@ -65,11 +65,10 @@ export class ByteWriter {
   }
 
   /** For short ASCII and latin1 text, where a loop beats the call into Node. */
-  latin1(text: string, start = 0, end = text.length): void {
-    const bytes = this.reserve(end - start)
-    let at = this.length
-    for (let i = start; i < end; i++) bytes[at++] = text.charCodeAt(i)
-    this.length = at
+  latin1(text: string): void {
+    const bytes = this.reserve(text.length)
+    for (let i = 0, at = this.length; i < text.length; i++) bytes[at++] = text.charCodeAt(i)
+    this.length += text.length
   }
 
   /** Writes the text if all of it is `PLAIN`, and says whether it was. */

@@ -42,6 +42,7 @@ export class CarSource implements Snapshot {
   #check: TreeCheck | undefined
   #checked: Promise<TreeContent> | undefined
   #content: TreeContent | undefined
+  #unreached = 0
 
   /** Takes the CAR over, and closes it if it is refused. One that only lacks blocks is refused when read. */
   static async open(name: string, kind: 'car' | 'pds', car: Car, options: ReadOptions): Promise<CarSource> {
@@ -106,11 +107,10 @@ export class CarSource implements Snapshot {
   }
 
   async audit(): Promise<Audit> {
-    const { marks } = await this.#readable()
+    await this.#readable()
     const { blocks, foreign } = this.#car
     const { repeated = 0 } = blocks
-    let unreachable = blocks.size - repeated + foreign
-    for (let block = 0; block < marks.length; block++) if (marks[block] & REACHED) unreachable--
+    const unreachable = this.#unreached - repeated + foreign
     const notes = []
     if (repeated > 0) {
       notes.push(`the file has ${counted(repeated, 'extra copy', 'extra copies')} of repeated blocks`)
@@ -177,7 +177,9 @@ export class CarSource implements Snapshot {
 
     marks[findBlock(blocks, root)] |= REACHED
     for (let number = 0; number < marks.length; number++) {
-      if (marks[number] & (REACHED | INTACT)) continue
+      if (marks[number] & REACHED) continue
+      this.#unreached++
+      if (marks[number] & INTACT) continue
       const block = blocks.load(number)
       if (marks[number] & CHANGED || !block.isIntact()) {
         faults.push({ ...lossOf(number, 'a block outside the tree'), place: block.cid })

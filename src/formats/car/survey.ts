@@ -1,7 +1,8 @@
-import type { Block, BlockStore } from '../../atproto/car/blocks.js'
-import { IndexedBlocks, type SharedBlocks } from '../../atproto/car/indexed-blocks.js'
+import type { Block, BlockStore, SharedBlocks } from '../../atproto/car/blocks.js'
+import { IndexedBlocks, mix } from '../../atproto/car/indexed-blocks.js'
 import { CHANGED, INTACT } from '../../atproto/mst/walk.js'
 import { JsonWriter } from '../../atproto/value/json-writer.js'
+import { wordsOf } from '../../base/byte-source.js'
 import { type Job, startElsewhere } from '../../base/in-parallel.js'
 import { type Listed, readRun, type RecordList } from './record-list.js'
 
@@ -45,24 +46,36 @@ export const SURVEY: Job<SharedBlocks, Survey, void> = {
   start: (blocks) => (survey) => continueSurvey(IndexedBlocks.fromShared(blocks), survey),
 }
 
-/** Takes parts until none is left. Blocks are read as they lie, which is much faster than by the tree. */
+/**
+ * Takes parts until none is left. Blocks are read as they lie, which is much faster than by the tree.
+ * All hashing comes first, to be over before the walk hashes keys: two threads that hash slow each other.
+ */
 export function continueSurvey(blocks: BlockStore, survey: Survey): void {
   const json = new JsonWriter()
   const step = Math.ceil(blocks.size / PARTS)
-  for (let part; (part = Atomics.add(survey.next, 0, 1)) < PARTS;) {
-    surveyPart(blocks, part * step, Math.min((part + 1) * step, blocks.size), survey, json)
+  const turns = survey.types ? 2 * PARTS : PARTS
+  for (let turn; (turn = Atomics.add(survey.next, 0, 1)) < turns;) {
+    const from = (turn % PARTS) * step
+    const to = Math.min(from + step, blocks.size)
+    if (turn < PARTS) hashBlocks(blocks, from, to, survey.states)
+    else screenBlocks(blocks, from, to, survey, json)
   }
 }
 
-function surveyPart(blocks: BlockStore, from: number, to: number, survey: Survey, json: JsonWriter): void {
-  const { states, types, seed } = survey
+function hashBlocks(blocks: BlockStore, from: number, to: number, states: Uint8Array): void {
+  for (let number = from; number < to; number++) {
+    states[number] = blocks.load(number).isIntact() ? INTACT : CHANGED
+  }
+}
+
+function screenBlocks(blocks: BlockStore, from: number, to: number, survey: Survey, json: JsonWriter): void {
+  const { types, seed } = survey
   for (let number = from; number < to; number++) {
     const block = blocks.load(number)
-    states[number] = block.isIntact() ? INTACT : CHANGED
-    if (!types || looksLikeNode(block)) continue
+    if (looksLikeNode(block)) continue
     json.out.length = 0
     const isPlain = json.write(block) === undefined && !json.isUnusual
-    if (isPlain) types[number] = fingerprint(block.bytes, json.typeStart, json.typeEnd, seed)
+    if (isPlain) types![number] = fingerprint(block.words, json.typeStart, json.typeEnd, seed)
   }
 }
 
@@ -71,10 +84,15 @@ export function* suspectsIn({ runs }: RecordList, survey: Survey | undefined): G
   for (const run of runs) {
     const types = run.collection === null ? undefined : survey?.types
     const name = Buffer.from(run.collection ?? '')
-    const expected = fingerprint(name, 0, name.length, survey?.seed ?? 0)
-    const isSuspect = (block: number): boolean => types?.[block] !== expected
-    if (run.blocks.some(isSuspect)) yield readRun(run).filter(({ block }) => isSuspect(block))
+    const expected = fingerprint(wordsOf(name), 0, name.length, survey?.seed ?? 0)
+    if (types && allAre(expected, types, run.blocks)) continue
+    yield readRun(run).filter(({ block }) => types?.[block] !== expected)
   }
+}
+
+function allAre(expected: number, types: Int32Array, blocks: Uint32Array): boolean {
+  for (let i = 0; i < blocks.length; i++) if (types[blocks[i]] !== expected) return false
+  return true
 }
 
 /** A map of two fields, the first named `e`. Should it be a record, `verify` will look at it. */
@@ -83,8 +101,10 @@ function looksLikeNode({ bytes, start }: Block): boolean {
 }
 
 /** An odd number that stands for a name, so that a thread need not send the name itself. */
-function fingerprint(bytes: Uint8Array, start: number, end: number, seed: number): number {
-  let hash = seed
-  for (let at = start; at < end; at++) hash = Math.imul(hash ^ (hash >>> 15) ^ bytes[at], 0x2c1b3c6d)
+function fingerprint(words: DataView, start: number, end: number, seed: number): number {
+  let hash = mix(seed, end - start)
+  let at = start
+  for (; at + 4 <= end; at += 4) hash = mix(hash, words.getInt32(at, true))
+  for (; at < end; at++) hash = mix(hash, words.getUint8(at))
   return hash | 1
 }

@@ -34,7 +34,7 @@ export async function* entryLines<Entry extends RepoEntry>(
   }
   for await (const lines of inParallel(PLAIN_LINES, style.format, packed(), SHARED)) {
     const page = waiting.shift()!
-    yield lines ? Buffer.from(lines.bytes.buffer) : linesOneByOne(page, style)
+    yield lines ? Buffer.from(lines.buffer) : linesOneByOne(page, style)
   }
 }
 
@@ -67,12 +67,12 @@ function pack<Entry extends RepoEntry & { block?: Block }>(
   const keys = `${page.map((entry) => entry.key).join('\n')}\n`
   if (!PLAIN_KEYS.test(keys)) return undefined
 
-  const bytes = Buffer.allocUnsafeSlow(size)
+  const records = Buffer.allocUnsafeSlow(size)
   let at = 0
   for (let index = 0; index < page.length; at = ends[index++]) {
     const entry = page[index]
-    bytes.set(hasCids ? entry.block!.withCid() : entry.bytes!, at)
+    records.set(hasCids ? entry.block!.withCid() : entry.bytes!, at)
   }
   const tails = style.tailOf && page.map((entry) => style.tailOf!(entry))
-  return { keys, bytes, ends, hasCids, tails }
+  return { keys, records, ends, hasCids, tails }
 }

@@ -1,8 +1,9 @@
 import { CID_BYTES, digestOf, spellCid, writeCid } from '../../atproto/cid.js'
 import { ByteWriter } from '../../atproto/value/byte-writer.js'
 import { JsonWriter } from '../../atproto/value/json-writer.js'
-import { wordsOf } from '../../base/byte-source.js'
+import { type Slice, sliceOf, wordsOf } from '../../base/byte-source.js'
 import type { Job } from '../../base/in-parallel.js'
+import { LIMITS } from '../../base/limits.js'
 
 /** What stands around the collection, the rkey, the CID and the record. */
 const PUNCTUATION = {
@@ -17,7 +18,7 @@ export interface PackedPage {
   /** Each followed by a line feed. */
   keys: string
   /** The records one after another, each after its binary CID if `hasCids`. */
-  bytes: Uint8Array
+  records: Uint8Array
   ends: Int32Array
   hasCids: boolean
   /** What follows each record in its line. */
@@ -25,7 +26,7 @@ export interface PackedPage {
 }
 
 /** Gives no lines for a page that holds a record that JSON cannot show exactly. */
-export const PLAIN_LINES: Job<LineFormat, PackedPage | undefined, { bytes: Uint8Array } | undefined> = {
+export const PLAIN_LINES: Job<LineFormat, PackedPage | undefined, Uint8Array | undefined> = {
   name: 'plain lines',
   start(format) {
     const writer = new LineWriter(format)
@@ -34,70 +35,88 @@ export const PLAIN_LINES: Job<LineFormat, PackedPage | undefined, { bytes: Uint8
 }
 
 const CID_TEXT_BYTES = 59
+const [SLASH, LINE_FEED] = Buffer.from('/\n')
 
 /** Goes from bytes to bytes, which is three times as fast as making a row of each record. */
 class LineWriter {
-  readonly #punctuation: readonly string[]
   readonly #out = new ByteWriter()
   readonly #json = new JsonWriter(this.#out)
   readonly #cid = Buffer.alloc(CID_BYTES)
-  /** The last key's collection with its slash, and all of its line before the rkey. */
-  #prefix = '/'
-  #opening = Buffer.alloc(0)
-  #tail = ''
-  #closing: Buffer
+  readonly #punctuation: Snippet[]
+  #tail = new Snippet('')
 
   constructor(format: LineFormat) {
-    this.#punctuation = PUNCTUATION[format]
-    this.#closing = Buffer.from(this.#punctuation[4])
+    this.#punctuation = PUNCTUATION[format].map((text) => new Snippet(text))
   }
 
-  write({ keys, bytes: packed, ends, hasCids, tails }: PackedPage): { bytes: Uint8Array } | undefined {
+  write({ keys, records, ends, hasCids, tails }: PackedPage): Uint8Array | undefined {
     const out = this.#out
-    const bytes = Buffer.from(packed.buffer, packed.byteOffset, packed.length)
-    const words = wordsOf(bytes)
-    const [, , beforeCid, beforeRecord] = this.#punctuation
+    const keyBytes = Buffer.from(keys)
+    const { bytes, words } = sliceOf(Buffer.from(records.buffer, records.byteOffset, records.length))
+    const [opening, beforeRkey, beforeCid, beforeRecord, closing] = this.#punctuation
+    let key = 0
+    let from = 0
     out.length = 0
-    for (let index = 0, key = 0, from = 0; index < ends.length; from = ends[index++]) {
-      const start = hasCids ? from + CID_BYTES : from
-      const end = ends[index]
-      key = this.#writeKey(keys, key)
-      out.latin1(beforeCid)
-      if (hasCids) this.#writeCid(bytes, from)
-      else this.#writeCidOf(bytes.subarray(start, end))
-      out.latin1(beforeRecord)
-      if (this.#json.write({ bytes, words, start, end }) !== undefined) return undefined
-      if (tails && tails[index] !== this.#tail) {
-        this.#tail = tails[index]
-        this.#closing = Buffer.from(this.#tail + this.#punctuation[4])
-      }
-      out.append(this.#closing)
+    for (let index = 0; index < ends.length; index++) {
+      const record = { bytes, words, start: hasCids ? from + CID_BYTES : from, end: ends[index] }
+      opening.writeTo(out)
+      key = copyUpTo(SLASH, keyBytes, key, out)
+      beforeRkey.writeTo(out)
+      key = copyUpTo(LINE_FEED, keyBytes, key, out)
+      beforeCid.writeTo(out)
+      this.#writeCid(hasCids ? bytes : this.#cidOf(record), hasCids ? from : 0)
+      beforeRecord.writeTo(out)
+      if (this.#json.write(record) !== undefined) return undefined
+      if (tails) this.#writeTail(tails[index])
+      closing.writeTo(out)
+      from = record.end
     }
-    const lines = Buffer.allocUnsafeSlow(out.length)
-    out.bytes.copy(lines)
-    return { bytes: lines }
+    return new Uint8Array(out.view())
   }
 
-  /** Returns where the next key starts. */
-  #writeKey(keys: string, start: number): number {
-    if (!keys.startsWith(this.#prefix, start)) {
-      const collection = keys.slice(start, keys.indexOf('/', start))
-      this.#prefix = `${collection}/`
-      this.#opening = Buffer.from(this.#punctuation[0] + collection + this.#punctuation[1])
-    }
-    const end = keys.indexOf('\n', start)
-    this.#out.append(this.#opening)
-    this.#out.latin1(keys, start + this.#prefix.length, end)
-    return end + 1
-  }
-
-  #writeCidOf(record: Buffer): void {
-    writeCid(this.#cid, 0, digestOf(record))
-    this.#writeCid(this.#cid, 0)
+  #cidOf({ bytes, start, end }: Slice): Buffer {
+    writeCid(this.#cid, 0, digestOf(bytes.subarray(start, end)))
+    return this.#cid
   }
 
   #writeCid(bytes: Buffer, at: number): void {
     const out = this.#out
     out.length = spellCid(out.reserve(CID_TEXT_BYTES), out.length, bytes, at, at + CID_BYTES)
+  }
+
+  #writeTail(text: string): void {
+    if (text !== this.#tail.text) this.#tail = new Snippet(text)
+    this.#tail.writeTo(this.#out)
+  }
+}
+
+/** Returns the place after the `stop` byte. */
+function copyUpTo(stop: number, bytes: Buffer, from: number, out: ByteWriter): number {
+  const target = out.reserve(LIMITS.keyBytes)
+  let to = out.length
+  while (from < bytes.length && bytes[from] !== stop) target[to++] = bytes[from++]
+  out.length = to
+  return from + 1
+}
+
+/** A short text that is written often, four bytes at a time. */
+class Snippet {
+  readonly text: string
+  readonly #length: number
+  readonly #words: DataView
+
+  constructor(text: string) {
+    this.text = text
+    this.#length = Buffer.byteLength(text)
+    this.#words = wordsOf(Buffer.from(`${text}   `))
+  }
+
+  writeTo(out: ByteWriter): void {
+    out.reserve(this.#length + 3)
+    const { words, length } = out
+    for (let at = 0; at < this.#length; at += 4) {
+      words.setInt32(length + at, this.#words.getInt32(at, true), true)
+    }
+    out.length += this.#length
   }
 }
