@@ -49,6 +49,8 @@ export { undo } from './repo/history/undo.js'
 export type { RepoView } from './repo/view.js'
 
 export { listBlobs } from './repo/blobs/references.js'
+export { countBy, type CountQuery, type CountRow, Tally } from './inspect/count/tally.js'
+export { sql, SqlQuery, type SqlRow, type SqlValue } from './inspect/sql/query.js'
 export { diff } from './inspect/diff.js'
 export { type ExportOptions, exportSource } from './formats/export.js'
 export { type DiffStat, diffStat } from './inspect/diff-stat.js'

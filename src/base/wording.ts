@@ -1,6 +1,6 @@
 /** 1234567 as `1,234,567`. `toLocaleString` would first have to load locale data. */
 export function grouped(count: number): string {
-  return String(count).replace(/\B(?=(\d{3})+$)/g, ',')
+  return String(count).replace(/(?<=^-?\d+)(?=(\d{3})+(\.|$))/g, ',')
 }
 
 export function counted(count: number, noun: string, plural = `${noun}s`): string {

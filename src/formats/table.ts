@@ -65,6 +65,11 @@ const TABLE = {
     reader: () => import('./dir/reader.js'),
     writer: () => import('./dir/writer.js'),
   },
+  sqlite: {
+    extensions: ['.sqlite', '.sqlite3'],
+    form: 'binary',
+    writer: () => import('./sqlite/writer.js'),
+  },
   pds: {
     claims: ({ path, start }) =>
       path !== undefined && start.toString('latin1', 0, 16) === 'SQLite format 3\0',

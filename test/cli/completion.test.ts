@@ -26,7 +26,7 @@ describe.for(Object.keys(SHELLS))('%s', (shell) => {
     ['repobase ls --rev', ['--reverse']],
     ['repobase kv list --t', ['--tenant', '--tls-ca']],
     ['repobase list --f', ['--fields', '--format', '--from']],
-    ['repobase export out --as s', ['snapshot', 'statebase']],
+    ['repobase export out --as s', ['snapshot', 'sqlite', 'statebase']],
     ['repobase completion z', ['zsh']],
   ])('completes "%s"', async ([line, expected]) => {
     const box = sandbox()

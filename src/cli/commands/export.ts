@@ -21,11 +21,12 @@ type Flags = SourceFlags &
 export const define: Define = (command, context) => {
   describeCommand(
     command,
-    'write the repo as a signed CAR, JSON or a folder',
+    'write the repo as a signed CAR, JSON, a folder or SQL tables',
     [
       'export fixed.car --signing-key key.txt',
       'export records.ndjson --db alice.car',
       'export unpacked --as dir',
+      'export tables.sqlite',
     ],
     'A repo whose records are still the imported ones needs no key: its commit is reused.',
   )

@@ -67,8 +67,9 @@ export class TableListing<Row> implements Listing<Row> {
 
   #flush(): void {
     const { screen } = this.#out
-    if (this.#rows.length > 0)
+    if (this.#rows.length > 0) {
       this.#out.write(draw(screen, cellsOf(screen, this.#layout), this.#rows.splice(0)))
+    }
   }
 }
 
@@ -83,7 +84,8 @@ export function drawFields<Row>(screen: Screen, layout: Layout<Row>, row: Row): 
 
 function cellsOf<Row>(screen: Screen, layout: Layout<Row>): Cell<Row>[] {
   return (
-    layout.table?.(screen) ?? layout.columns.map((title) => ({ title, text: (row) => plain(row[title]) }))
+    layout.table?.(screen) ??
+    layout.columns.map((name) => ({ title: inert(name), text: (row) => plain(row[name]) }))
   )
 }
 
