@@ -4,10 +4,11 @@ import { availableParallelism, cpus } from 'node:os'
 import { library, postgres, service } from './kv.js'
 import { launcher } from './measure.js'
 import { pds } from './pds.js'
+import { questions } from './questions.js'
 import { memory, peers, quick } from './records.js'
 import { shapes, sizes } from './scaling.js'
 
-const usual = { peers, memory, quick, library, service, postgres, pds }
+const usual = { peers, memory, quick, questions, library, service, postgres, pds }
 const suites = { ...usual, sizes, shapes }
 const wanted = (process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual)).map((name) =>
   name.split(':'),
