@@ -38,7 +38,7 @@ function desk() {
     const steps = blocks(markdown, 'console').join('').split(/^\$ /m).slice(1)
     expect(steps.length).toBeGreaterThan(0)
     for (const step of steps) {
-      const [, line, shown] = /(.*)\n([^]*)/.exec(step)
+      const [, line, shown] = /((?:.*\\\n)*.*)\n([^]*)/.exec(step)
       const printed = await shell(line, env)
       expect(printed, line).not.toContain('failed with')
       expect(printed, line).toMatch(
@@ -50,6 +50,8 @@ function desk() {
 }
 
 test("the README's commands print what it shows", () => desk().replay(page('README.md')))
+
+test('the questions get the answers that are shown', () => desk().replay(page('docs/questions.md')))
 
 const [, ...recipes] = page('docs/recipes.md').split(/^## /m)
 for (const recipe of recipes) {
