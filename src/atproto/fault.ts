@@ -1,6 +1,17 @@
 /** Something wrong with a repo. `place` is a record's key, a CID or a byte offset. */
 export interface Fault {
-  kind: 'file' | 'hash' | 'missing' | 'tree' | 'path' | 'record' | 'schema' | 'commit' | 'signature' | 'store'
+  kind:
+    | 'file'
+    | 'hash'
+    | 'missing'
+    | 'tree'
+    | 'path'
+    | 'record'
+    | 'schema'
+    | 'commit'
+    | 'signature'
+    | 'store'
+    | 'operation'
   place: string
   message: string
 }

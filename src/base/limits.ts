@@ -18,6 +18,7 @@ export const LIMITS = {
   recordJsonBytes: 32 * MiB,
   /** A key, a DID document, a lexicon, a certificate or a configuration. */
   smallFileBytes: MiB,
+  frameBytes: 5 * MiB,
   nesting: 128,
   mstDepth: 64,
   mstWidth: 4096,

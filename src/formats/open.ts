@@ -22,10 +22,10 @@ export function openSnapshot(origin: Origin, options: SnapshotOptions = {}): Pro
   const { name = typeof origin === 'string' ? origin : 'the snapshot' } = options
   return withInput(origin, name, async (input) => {
     const kind = options.from ?? kindOfInput(input)
-    const { claims, needs, reader } = kind ? FORMATS[kind] : {}
+    const { claims, needs, reader, json } = kind ? FORMATS[kind] : {}
     if (needs && !claims?.(input)) refuse(`${name} is not ${needs}`)
-    if (reader) return (await reader()).read(input, options)
-    if (!kind) checkLooksLikeJson(input, options)
+    if (reader && !(json && looksLikeJson(input, options))) return (await reader()).read(input, options)
+    if (!kind && !looksLikeJson(input, options)) throw notASnapshot(input)
     const { readJsonSnapshot } = await import('./json/reader.js')
     return readJsonSnapshot(input, { ...options, from: kind }, FORMATS)
   })
@@ -39,14 +39,18 @@ function kindOfInput(input: Input): Kind | undefined {
   return KINDS.find((kind) => kind === named && FORMATS[kind].mayBeEmpty)
 }
 
-function checkLooksLikeJson({ name, start }: Input, { salvage }: ReadOptions): void {
-  const mistake = nameMistake(start)
+function looksLikeJson({ start }: Input, { salvage }: ReadOptions): boolean {
+  if (nameMistake(start)) return false
   const text = start.toString()
   // A capture may start in the middle of a line.
-  if (!mistake && (/^\s*([[{]|$)/.test(text) || (salvage && text.includes('\n{"')))) return
+  return /^\s*([[{]|$)/.test(text) || (salvage === true && /^\P{Cc}*\r?\n\{"/u.test(text))
+}
+
+function notASnapshot({ name, start }: Input): RepobaseError {
   const cause =
-    mistake ?? `it starts with ${quoted(start.toString('utf8', 0, 12))}, as no SQLite file, CAR or JSON does`
-  throw new RepobaseError('not_a_store', `${name} is not a store or a snapshot: ${cause}`)
+    nameMistake(start) ??
+    `it starts with ${quoted(start.toString('utf8', 0, 12))}, as no SQLite file, CAR, frame or JSON does`
+  return new RepobaseError('not_a_store', `${name} is not a store or a snapshot: ${cause}`)
 }
 
 export type SourceOptions = SnapshotOptions &

@@ -1,3 +1,4 @@
+import type { CommitEvent } from '../atproto/commit-event.js'
 import type { Fault } from '../atproto/fault.js'
 import type { Source } from '../repo/source.js'
 
@@ -19,6 +20,8 @@ export interface Snapshot extends Source {
   readonly size: number
   readonly faults: readonly Fault[]
   readonly notes: readonly string[]
+  /** The signed commits that its events came in, in the order of the file. */
+  commits?(): Iterable<CommitEvent>
   accounts?(): Iterable<Snapshot>
   /** Frees a file that is read in place, or a temporary one. Otherwise that waits for the garbage collector. */
   close?(): void

@@ -24,6 +24,8 @@ export interface Format extends JsonFormat {
 
 /** A length, then a small CBOR map. */
 const CAR_START = /^([89a-f].){0,5}[0-7].a[12]/
+/** A CBOR map whose first field is `t` or `op`. */
+const FRAME_START = /^a[12](6174|626f70)/
 
 /**
  * Every format, in the order in which they are tried. Its code loads when it turns up, which keeps them all
@@ -47,6 +49,11 @@ const TABLE = {
   rows: { isList: true },
   listrecords: { json: () => import('./listrecords/reader.js') },
   jetstream: { json: () => import('./jetstream/reader.js') },
+  firehose: {
+    claims: ({ start }) => FRAME_START.test(start.toString('hex', 0, 8)),
+    reader: () => import('./firehose/reader.js'),
+    json: () => import('./firehose/reader.js'),
+  },
   statebase: {
     mayRefuse: true,
     json: () => import('./statebase/reader.js'),

@@ -1,24 +1,24 @@
-import { type Commit, readCommit } from '../atproto/commit.js'
-import { decodeRecord, needsCloserLook, toJson } from '../atproto/value/decode.js'
-import { examine } from '../atproto/value/encode.js'
+import { readCommit } from '../atproto/commit.js'
 import type { Fault } from '../atproto/fault.js'
-import { FieldPath } from '../atproto/value/fields.js'
-import { type PublicKeySource, readPublicKey, signatureProblem } from '../atproto/signing-keys.js'
-import { BUILT_IN_LEXICONS, type Lexicons } from '../atproto/lexicon/lexicons.js'
-import { collectionProblem, rkeyProblem } from '../atproto/syntax.js'
-import type { LiveEntry, RepoEntry } from '../repo/entry.js'
-import { splitKey } from '../repo/keys.js'
-import { asSource, type Source, type SourceOrRepo } from '../repo/source.js'
-import { firstFew } from '../base/wording.js'
+import { BUILT_IN_LEXICONS } from '../atproto/lexicon/lexicons.js'
+import type { PublicKeySource } from '../atproto/signing-keys.js'
+import { RepobaseError } from '../base/errors.js'
+import { counted } from '../base/wording.js'
 import { DamagedCar } from '../formats/car/source.js'
 import { type SourceOptions, withSource } from '../formats/open.js'
+import type { ReadOptions, Snapshot } from '../formats/snapshot.js'
+import { asSource, type Source, type SourceOrRepo } from '../repo/source.js'
+import { checkProof, type Missing, type Proof, setMissingAside } from './checks/proof.js'
+import { checkRecords, type RecordChecks } from './checks/records.js'
+import { type SignatureCheck, signatureCheck } from './checks/signature.js'
 
-export interface VerifyOptions {
-  /** A `did:key`, or the account's DID document. Without it the signature is `unchecked`. */
+export interface VerifyOptions extends RecordChecks {
+  /** A `did:key`, or a document that holds the account's key. Without it the signature is `unchecked`. */
   key?: PublicKeySource
-  lexicons?: Lexicons
-  /** Also applies the built-in schemas, and takes a collection that has no schema for a fault. */
-  strict?: boolean
+  /** `collection/rkey` or an `at://` URI. Only the path to that record is checked. */
+  record?: string
+  /** Counts the blocks that are not there, where they would be faults. */
+  partial?: boolean
 }
 
 export interface Verdict {
@@ -30,124 +30,133 @@ export interface Verdict {
   records: number
   did: string | null
   rev: string | null
+  /** With `record`. */
+  proof?: Proof['proof']
+  /** With `partial`. */
+  missing?: Missing
+  /** Of a capture of the firehose: how many it holds. */
+  commits?: number
 }
+
+/** The options, made ready once for all the accounts of a file. */
+type Checks = VerifyOptions & { checkSignature?: SignatureCheck }
 
 /** Finds every fault of a file, a folder or a store. Throws only for what is no repo at all. */
 export async function verify(
   target: string | SourceOrRepo,
   options: VerifyOptions & SourceOptions = {},
 ): Promise<Verdict> {
-  const lexicons = options.strict ? (options.lexicons?.withBuiltIn() ?? BUILT_IN_LEXICONS) : options.lexicons
-  const work = (source: Source): Promise<Verdict> => verifySource(source, { ...options, lexicons })
-  return typeof target === 'string'
-    ? withSource(target, { ...options, salvage: true, willVerify: true }, work).catch(verdictOnRefusal)
-    : asSource(target, work)
+  const checks: Checks = {
+    ...options,
+    lexicons: options.strict ? (options.lexicons?.withBuiltIn() ?? BUILT_IN_LEXICONS) : options.lexicons,
+    checkSignature: options.key === undefined ? undefined : await signatureCheck(options.key),
+  }
+  const work = (source: Source): Promise<Verdict> => verifySource(source, checks)
+  if (typeof target !== 'string') return asSource(target, work)
+  const verdict = withSource(target, { ...options, ...openingToVerify(options) }, work)
+  return verdict.catch((error) => verdictOnRefusal(error, options))
+}
+
+/** How to open a file so that all its faults can be told. A key or a record is that of one account. */
+export function openingToVerify({ key, record }: VerifyOptions): ReadOptions {
+  const isProof = record !== undefined
+  return { salvage: true, willVerify: true, lazy: isProof, each: !isProof && key === undefined }
 }
 
 /** A CAR without its commit cannot be opened, which is itself the verdict. */
-export function verdictOnRefusal(error: unknown): Verdict {
+export function verdictOnRefusal(error: unknown, { record }: VerifyOptions = {}): Verdict {
   if (!(error instanceof DamagedCar)) throw error
-  return {
-    ok: false,
-    signature: 'unchecked',
-    problems: [...error.faults],
-    notes: [],
-    records: 0,
-    did: null,
-    rev: null,
-  }
+  const verdict = { ...emptyVerdict({ did: null, rev: null }), problems: [...error.faults] }
+  return record === undefined ? verdict : { ...verdict, proof: 'unproven' }
 }
 
-async function verifySource(source: Source, options: VerifyOptions): Promise<Verdict> {
-  const { did, rev } = source.head
-  const verdict: Verdict = {
-    ok: false,
-    signature: 'unchecked',
-    problems: [],
-    notes: [],
-    records: 0,
-    did,
-    rev,
+function emptyVerdict({ did, rev }: Pick<Verdict, 'did' | 'rev'>): Verdict {
+  return { ok: false, signature: 'unchecked', problems: [], notes: [], records: 0, did, rev }
+}
+
+function add(
+  verdict: Verdict,
+  { problems = [], notes = [] }: { problems?: readonly Fault[]; notes?: readonly string[] } = {},
+): void {
+  for (const problem of problems) verdict.problems.push(problem)
+  for (const note of notes) verdict.notes.push(note)
+}
+
+async function verifySource(source: Source, checks: Checks): Promise<Verdict> {
+  const verdict = emptyVerdict(source.head)
+  if (checks.record !== undefined) await verifyProof(source, checks.record, checks, verdict)
+  else {
+    add(verdict, { problems: source.faults, notes: source.notes })
+    if (source.accounts) await verifyAccounts(source.accounts(), checks, verdict)
+    else await verifyRepo(source, checks, verdict)
   }
-  const commit = source.head.commit ? readCommit(source.head.commit) : undefined
-  verdict.problems = [...(source.faults ?? [])]
-  verdict.notes = [...(source.notes ?? [])]
-  const suspects = options.lexicons ? undefined : source.suspects?.()
-  const checked = await checkRecords(suspects ?? source.pages({ only: 'records' }), options, verdict)
-  verdict.records = suspects ? source.size! : checked
-  const audit = await source.audit?.()
-  verdict.problems = verdict.problems.concat(audit?.problems ?? [])
-  verdict.notes.push(...(audit?.notes ?? []))
-  await checkSignature(commit, options, verdict)
   return { ...verdict, ok: verdict.problems.length === 0 }
 }
 
-const TYPE = new FieldPath(['$type'])
-const DELETED = new FieldPath(['$deleted'])
-
-/** Returns how many there were. */
-async function checkRecords(
-  pages: AsyncIterable<RepoEntry[]>,
-  { lexicons, strict }: VerifyOptions,
-  verdict: Verdict,
-): Promise<number> {
-  const mistyped: string[] = []
-  const lookalikes: string[] = []
-  const schemaless = new Set<string>()
-  const report = (kind: Fault['kind'], place: string, message: string | undefined): void => {
-    if (message) verdict.problems.push({ kind, place, message })
+async function verifyProof(source: Source, record: string, checks: Checks, verdict: Verdict): Promise<void> {
+  const commit = source.head.commit && readCommit(source.head.commit)
+  if (!source.tree || !commit) {
+    throw new RepobaseError(
+      'usage',
+      `${source.name} holds no signed tree, so it can prove nothing of a record`,
+    )
   }
-
-  const check = ({ key, bytes }: LiveEntry): void => {
-    const { collection, rkey } = splitKey(key)!
-    report('path', key, collectionProblem(collection))
-    report('path', key, rkeyProblem(rkey))
-    if (needsCloserLook(bytes)) {
-      const json = toJson(bytes)
-      if (typeof json !== 'string') return report('record', key, json.reason)
-      for (const problem of examine(JSON.parse(json)).invalid) report('record', key, problem)
-    }
-    if (TYPE.values(bytes)[0] !== collection) mistyped.push(key)
-    if (DELETED.values(bytes)[0] === true) lookalikes.push(key)
-    if (lexicons?.has(collection)) {
-      for (const problem of lexicons.problems(collection, rkey, decodeRecord(bytes))) {
-        report('schema', key, problem)
-      }
-    } else if (lexicons) schemaless.add(collection)
-  }
-  let count = 0
-  for await (const page of pages) {
-    count += page.length
-    for (const entry of page) check(entry as LiveEntry)
-  }
-
-  if (strict) {
-    for (const collection of schemaless) report('schema', collection, 'no lexicon has a schema for it')
-  }
-
-  const remarks: [string[], string][] = [
-    [mistyped, '$type is not the collection in'],
-    [lookalikes, '"$deleted":true, which a StateBase takes for a tombstone, is in the live record'],
-    [strict ? [] : [...schemaless], 'no lexicon was given for'],
-  ]
-  for (const [names, remark] of remarks) {
-    if (names.length > 0) verdict.notes.push(`${remark} ${firstFew(names)}`)
-  }
-  return count
+  const { proof, problems, entry } = checkProof(source.tree, commit, record)
+  verdict.proof = proof
+  add(verdict, { problems })
+  if (entry) verdict.records = await checkRecords([[entry]], checks, verdict)
+  await verifyHead(source, checks, verdict)
 }
 
-async function checkSignature(
-  commit: Commit | undefined,
-  { key }: VerifyOptions,
+async function verifyAccounts(accounts: Iterable<Source>, checks: Checks, verdict: Verdict): Promise<void> {
+  for (const account of accounts) {
+    const { did, problems, notes, records, commits } = await verifySource(account, checks)
+    add(verdict, {
+      problems: problems.map((problem) => ({ ...problem, place: `${did}, ${problem.place}` })),
+      notes: notes.map((note) => `${did}: ${note}`),
+    })
+    verdict.records += records
+    if (commits !== undefined) verdict.commits = (verdict.commits ?? 0) + commits
+  }
+}
+
+async function verifyRepo(
+  source: Source & Pick<Snapshot, 'commits'>,
+  checks: Checks,
   verdict: Verdict,
 ): Promise<void> {
-  if (key === undefined) return
-  const publicKey = await readPublicKey(key)
-  const account = typeof key === 'object' && 'id' in key ? String(key.id) : commit?.did
-  let message: string | undefined
-  if (!commit) message = 'a key was given, but there is no signed commit to check'
-  else if (account === commit.did) message = await signatureProblem(commit, publicKey)
-  else message = `the DID document is that of ${account}, but the commit names ${commit.did}`
+  const suspects = checks.lexicons ? undefined : source.suspects?.()
+  const checked = await checkRecords(suspects ?? source.pages({ only: 'records' }), checks, verdict)
+  verdict.records = suspects ? source.size! : checked
+  add(verdict, await source.audit?.())
+
+  if (source.commits) {
+    const { checkCommits } = await import('./checks/commits.js')
+    const { commits, signature, ...audit } = await checkCommits(
+      source.commits(),
+      source.tree,
+      checks.checkSignature,
+    )
+    add(verdict, audit)
+    verdict.commits = commits
+    verdict.signature = signature
+  }
+  if (!verdict.commits) await verifyHead(source, checks, verdict)
+
+  if (!checks.partial) return
+  const { problems, missing } = await setMissingAside(source, verdict.problems)
+  Object.assign(verdict, { problems, missing })
+  if (missing.records + missing.subtrees === 0) return
+  const subtrees = `${counted(missing.subtrees, 'subtree')} of unknown size`
+  verdict.notes.push(`it lacks ${counted(missing.records, 'record')} and ${subtrees}`)
+}
+
+async function verifyHead({ head }: Source, { checkSignature }: Checks, verdict: Verdict): Promise<void> {
+  if (!checkSignature) return
+  const commit = head.commit && readCommit(head.commit)
+  const message = commit
+    ? await checkSignature(commit)
+    : 'a key was given, but there is no signed commit to check'
   if (commit) verdict.signature = message ? 'invalid' : 'valid'
   if (message) verdict.problems.push({ kind: 'signature', place: commit?.cid ?? 'commit', message })
 }

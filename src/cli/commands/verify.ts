@@ -5,14 +5,22 @@ import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
 import { counted, inert } from '../../base/wording.js'
 import { readJson } from '../../formats/json/text.js'
-import { type Verdict, verdictOnRefusal, verify } from '../../inspect/verify.js'
+import {
+  openingToVerify,
+  type Verdict,
+  verdictOnRefusal,
+  verify,
+  type VerifyOptions,
+} from '../../inspect/verify.js'
+import { recordIn } from '../flags/arguments.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { checksOf } from '../flags/writes.js'
 import type { Context, Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
-type Flags = SourceFlags & { key?: string; didDoc?: string; lexicons?: string; strict?: boolean }
+type Flags = SourceFlags &
+  Pick<VerifyOptions, 'record' | 'partial' | 'strict'> & { key?: string; didDoc?: string; lexicons?: string }
 
 const SIGNATURES = {
   valid: 'The signature is valid.',
@@ -20,42 +28,77 @@ const SIGNATURES = {
   unchecked: 'The signature was not checked; give --key or --did-doc.',
 }
 
+const FOR_A_PART =
+  'If it is meant to be a proof or a part of a repo, check it with --record RECORD or --partial.'
+
 export const define: Define = (command, context) => {
   describeCommand(
     command,
     'find every fault of a snapshot or a store',
-    ['verify alice.car --did-doc alice.did.json', 'verify --strict --lexicons ./lexicons'],
-    'It checks hashes, completeness, the shape of the tree, paths, the data model and the commit, and exits 1 if anything is wrong.',
+    [
+      'verify alice.car --did-doc alice.did.json',
+      'verify proof.car --record app.bsky.actor.profile/self',
+      'verify capture.frames',
+      'verify --strict --lexicons ./lexicons',
+    ],
+    'It checks hashes, completeness, the shape of the tree, paths, the data model and the commit, and exits 1 if anything is wrong. Of firehose frames, it checks each commit and undoes its operations.',
   )
     .argument('[source]', SOURCE_OR_DB)
     .addOption(
       new Option('--key <did-key>', 'check the signature against this public key').conflicts('didDoc'),
     )
-    .option('--did-doc <file>', 'check the signature against the key in this DID document')
+    .option(
+      '--did-doc <file>',
+      'check the signature against the key in this DID document, PLC data or log, or describeRepo answer',
+    )
+    .addOption(
+      new Option('--record <record>', 'check only the proof that this record is present or absent').conflicts(
+        'partial',
+      ),
+    )
+    .option('--partial', 'check all that is there, and count what is not')
     .option('--lexicons <dir>', 'check records against the schemas in this folder')
     .option('--strict', 'also apply the built-in schemas, and fail a collection that has no schema')
   sourceOptions(command, false).action(async (location: string | undefined, flags: Flags) => {
     const key = flags.didDoc === undefined ? flags.key : await readDidDocument(context, flags.didDoc)
     const { lexicons } = await checksOf(flags)
-    const options = { ...flags, salvage: true, willVerify: true, quiet: true }
-    const verdict = await readSource(context, location, options, (source) =>
-      verify(source, { key, lexicons, strict: flags.strict }),
-    ).catch(verdictOnRefusal)
+    const record = flags.record === undefined ? undefined : pathOf(flags.record)
+    const options = { key, lexicons, record, strict: flags.strict, partial: flags.partial }
+    const opening = { ...flags, ...openingToVerify(options), quiet: true }
+    let isCar = false
+    const verdict = await readSource(context, location, opening, (source) => {
+      isCar = source.kind === 'car'
+      return verify(source, options)
+    }).catch((error) => verdictOnRefusal(error, options))
     context.status = verdict.ok ? 0 : 1
-    show(context, verdict)
+    show(context, verdict, record)
+    const onlyLacks = !verdict.ok && verdict.problems.every(({ kind }) => kind === 'missing')
+    if (isCar && onlyLacks && record === undefined) context.out.note(FOR_A_PART)
   })
+}
+
+function pathOf(argument: string): string {
+  const { did, collection, rkey } = recordIn([argument])
+  return `${did ? `at://${did}/` : ''}${collection}/${rkey}`
 }
 
 async function readDidDocument(context: Context, file: string): Promise<object> {
   const document = readJson(...(await context.read(file, LIMITS.smallFileBytes)))
-  if (isObject(document)) return document
+  if (isObject(document) || Array.isArray(document)) return document
   throw new RepobaseError('invalid_input', `${file} is not a DID document`)
 }
 
-function show({ out }: Context, verdict: Verdict): void {
-  const { ok, problems, notes, records, signature } = verdict
+function summaryOf({ ok, problems, records, commits, proof }: Verdict, record: string | undefined): string {
+  const outcome = ok ? 'OK' : counted(problems.length, 'fault')
+  if (proof) return `${outcome}: ${inert(record!)} is ${proof}.`
+  const inCommits = commits === undefined ? '' : `${counted(commits, 'commit')} and `
+  return `${outcome}: ${inCommits}${counted(records, 'record')} checked.`
+}
+
+function show({ out }: Context, verdict: Verdict, record: string | undefined): void {
+  const { ok, problems, notes, signature } = verdict
   if (out.format === 'json' || out.format === 'ndjson') return out.one({ columns: [] }, { ...verdict })
-  const summary = `${ok ? 'OK' : counted(problems.length, 'fault')}: ${counted(records, 'record')} checked.`
+  const summary = summaryOf(verdict, record)
   if (!out.isForPerson) {
     out.all<Fault>({ columns: ['kind', 'place', 'message'] }, problems)
     return out.note(

@@ -80,6 +80,29 @@ async function withStream<T>(
   }
 }
 
+/**
+ * The chunks of an input, each after the `rest` that its reader left of the one before. A reader starts an
+ * unfinished item anew, so a large rest is offered again only with much more, or with more than `limit` in all.
+ */
+export async function* withRest(
+  input: Input,
+  rest: () => Buffer,
+  limit: number,
+): AsyncGenerator<{ bytes: Buffer; isLast: boolean }> {
+  let waiting: Buffer[] = []
+  let waitingBytes = 0
+  const joined = (): Buffer => (waiting.length === 1 ? waiting[0] : Buffer.concat(waiting))
+  for await (const chunk of input.chunks()) {
+    waiting.push(chunk)
+    waitingBytes += chunk.length
+    if (waitingBytes <= Math.min(4 * rest().length, limit)) continue
+    yield { bytes: joined(), isLast: false }
+    waiting = [rest()]
+    waitingBytes = rest().length
+  }
+  yield { bytes: joined(), isLast: true }
+}
+
 function* chunksOfFile(path: string, size = CHUNK_BYTES): Generator<Buffer> {
   const file = explained(path, () => openDescriptor(path))
   try {

@@ -5,14 +5,14 @@ import { Tally } from '../unsigned/tally.js'
 /** What a server or a program says of the stream itself, between its events. */
 export interface Notice {
   level: 'error' | 'info'
-  text: string
+  text: unknown
 }
 
 export function noticeOf(line: Fields): Notice | undefined {
   if ('collection' in line) return undefined
   if (typeof line.error === 'string') return { level: 'error', text: line.error }
   const { $type, name } = isObject(line.payload) ? line.payload : line
-  if (typeof $type === 'string' && $type.endsWith('#info')) return { level: 'info', text: String(name) }
+  if (typeof $type === 'string' && $type.endsWith('#info')) return { level: 'info', text: name }
   // The log of a Go program, where standard error went to the same file.
   if (typeof line.level !== 'string' || typeof line.msg !== 'string') return undefined
   return { level: line.level === 'ERROR' ? 'error' : 'info', text: line.msg }
@@ -22,7 +22,7 @@ export class Notices {
   readonly #tallies = { error: new Tally(), info: new Tally() }
 
   add({ level, text }: Notice): void {
-    this.#tallies[level].add(text.slice(0, 80))
+    this.#tallies[level].add(typeof text === 'string' ? text.slice(0, 80) : 'unnamed')
   }
 
   /** `unit` is what the capture is made of, such as a line. */

@@ -1,6 +1,6 @@
 import { at, refuse, RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
-import type { Input } from '../files/input.js'
+import { type Input, withRest } from '../files/input.js'
 import { nameMistake } from '../files/mistakes.js'
 import { measure } from './extent.js'
 import { parse } from './parse.js'
@@ -38,19 +38,9 @@ export function readJson(text: Buffer | string, name: string): unknown {
 export async function* streamJsonValues(input: Input): AsyncGenerator<Iterable<JsonValue>> {
   checkIsText(input.start, input.name)
   const splitter = new Splitter(2)
-  let waiting: Buffer[] = []
-  let waitingBytes = 0
-  for await (const chunk of input.chunks()) {
-    waiting.push(chunk)
-    waitingBytes += chunk.length
-    // An unfinished value is measured again from its start, so a large one is not tried at every chunk.
-    if (waitingBytes <= Math.min(4 * splitter.rest.length, LIMITS.jsonBytes)) continue
-    const bytes = waiting.length === 1 ? chunk : Buffer.concat(waiting)
-    yield splitter.split(bytes, false)
-    waiting = [splitter.rest]
-    waitingBytes = splitter.rest.length
+  for await (const { bytes, isLast } of withRest(input, () => splitter.rest, LIMITS.jsonBytes)) {
+    yield splitter.split(bytes, isLast)
   }
-  yield splitter.split(waiting.length === 1 ? waiting[0] : Buffer.concat(waiting), true)
 }
 
 function checkIsText(start: Buffer, name: string): void {

@@ -23,7 +23,7 @@ export const shape: JsonShape = {
 function readListed(listed: unknown, place: Place, collector: Collector): void {
   const { uri, value = null, cid } = isObject(listed) ? listed : {}
   // A URI may name the account by its handle.
-  const authority = String(uri).split('/')[2]
+  const authority = typeof uri === 'string' ? uri.split('/')[2] : undefined
   collector.forAccount(isDid(authority) ? authority : undefined, place, (account) => {
     if (typeof uri !== 'string') refuse('a listed record needs "uri" and "value"')
     const { collection, rkey } = parseRecordPath(uri)

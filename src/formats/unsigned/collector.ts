@@ -42,24 +42,25 @@ export class Collector {
   }
 
   /** Runs `read` for the account that a row names, unless another was asked for. */
-  forAccount(
+  forAccount<T>(
     did: unknown,
     place: Place,
-    read: (account: Account) => void,
+    read: (account: Account) => T,
     kind: Fault['kind'] = 'file',
-  ): void {
+  ): T | undefined {
     // Another account's odd row must not stop the import of this one.
     if (did != null && this.options.did && did !== this.options.did) {
       this.#hasOthers = true
-      return
+      return undefined
     }
     let account: Account | undefined
     try {
       account = this.#accountOf(did)
-      read(account)
+      return read(account)
     } catch (error) {
       if (!(error instanceof RepobaseError) || error.code === 'io') throw error
       this.unreadable(error.reworded(`${inWords(place)}: ${error.message}`), account, kind)
+      return undefined
     }
   }
 
