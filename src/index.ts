@@ -18,11 +18,16 @@ export type { ReadTransaction, WriteTransaction } from './kv/transaction.js'
 export type { Entry, KvStore, PutOptions, PutResult, ScanOptions, Write } from './kv/types.js'
 
 export type { Conditions, RecordWrite } from './repo/write/batch.js'
-export { deleteWhere, patchWhere, type Selection } from './repo/write/bulk.js'
+export { deleteWhere, type PatchFunction, patchWhere } from './repo/write/bulk.js'
+export { deleteRecords } from './repo/write/delete-list.js'
+export type { Selection } from './repo/write/selection.js'
 export type { ChangeOptions, ChangeSummary } from './repo/write/change-set.js'
 export type { Change, Counts, Difference } from './repo/change.js'
 export { compact } from './repo/history/compact.js'
 export type { Facts, LiveEntry, RepoEntry } from './repo/entry.js'
+export { listCollections, resolveCollection } from './repo/query/collections.js'
+export { whyEmpty } from './repo/query/misses.js'
+export { type NamedRecord, parseRecordName } from './repo/query/names.js'
 export { fieldPicker } from './repo/query/fields.js'
 export type { Filters } from './repo/query/filter.js'
 export { fillGaps, openGaps } from './repo/upstream/gaps.js'
@@ -31,20 +36,14 @@ export { isTombstone, type RecordId, recordKey, splitKey, TOMBSTONE } from './re
 export { log } from './repo/history/log.js'
 export { merge } from './repo/upstream/merge.js'
 export type { StateBase } from './repo/substrate/state-base.js'
-export {
-  countRecords,
-  listCollections,
-  pendingEdits,
-  type Query,
-  queryRecords,
-  queryTombstones,
-} from './repo/query/query.js'
+export { countRecords, pendingEdits, type Query, queryRecords, queryTombstones } from './repo/query/query.js'
 export { deleteKeys, putKey } from './repo/raw/guard.js'
 export { dropNamespace, listNamespaces, type NamespaceStats } from './repo/raw/namespaces.js'
 export { countKeys, scanKeys } from './repo/raw/scan.js'
 export { RepoBase, type RepoRecord } from './repo/repo-base.js'
 export type { Head, Source } from './repo/source.js'
-export { restore } from './repo/history/restore.js'
+export { restore, type RestoreOptions, restoreRecords, restoreWhere } from './repo/history/restore.js'
+export { diffChangeSet, diffPending, type RecalledDifference } from './repo/history/review.js'
 export { undo } from './repo/history/undo.js'
 export type { RepoView } from './repo/view.js'
 
@@ -61,6 +60,7 @@ export { openSnapshot, type SnapshotOptions, withSource } from './formats/open.j
 export type { Snapshot } from './formats/snapshot.js'
 export { rootOf, walkTree } from './inspect/tree.js'
 export { type Verdict, verify } from './inspect/verify.js'
+export { readRecordList } from './formats/record-list/reader.js'
 export { readWrites } from './formats/writes/reader.js'
 
 export type { PushPlan } from './pds/push/plan.js'

@@ -43,6 +43,7 @@ const COMMANDS: Record<string, Record<string, Load>> = {
   'History:': {
     status: () => import('./commands/status.js'),
     log: () => import('./commands/log.js'),
+    show: () => import('./commands/show.js'),
     restore: () => import('./commands/restore.js'),
     compact: () => import('./commands/compact.js'),
   },

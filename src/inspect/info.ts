@@ -1,5 +1,5 @@
 import { readCommit } from '../atproto/commit.js'
-import { listCollections } from '../repo/query/query.js'
+import { listCollections } from '../repo/query/collections.js'
 import type { Source } from '../repo/source.js'
 import { openGaps } from '../repo/upstream/gaps.js'
 

@@ -1,8 +1,9 @@
 import { decodeRecord, type JsonObject } from '../atproto/value/decode.js'
 import { Kv } from '../kv/kv.js'
 import type { KvStore } from '../kv/types.js'
-import { isLive, type RepoEntry } from './entry.js'
+import { cidOfEntry, isLive, type RepoEntry } from './entry.js'
 import { collectionPrefix, type RecordId, recordKey, splitKey, withId } from './keys.js'
+import { type Query, queryInSteps } from './query/query.js'
 import { overClient } from './substrate/client.js'
 import { LocalSubstrate } from './substrate/local.js'
 import { Owner } from './substrate/owner.js'
@@ -15,8 +16,8 @@ import type { Checks } from './write/record-checks.js'
 
 export type { ApplyResult }
 
-export interface RepoRecord extends RecordId {
-  record: JsonObject
+export interface RepoRecord<T = JsonObject> extends RecordId {
+  record: T
 }
 
 /** The records of one repo: one namespace of a KV, or any injected StateBase. */
@@ -60,9 +61,9 @@ export class RepoBase {
   }
 
   /** Null if the record is absent or deleted. One that JSON cannot show is `{$bytes, $reason}`. */
-  async getRecord(collection: string, rkey: string): Promise<JsonObject | null> {
+  async getRecord<T = JsonObject>(collection: string, rkey: string): Promise<T | null> {
     const entry = await this.getEntry(collection, rkey)
-    return isLive(entry) ? decodeRecord(entry.bytes) : null
+    return isLive(entry) ? (decodeRecord(entry.bytes) as T) : null
   }
 
   /** The record's bytes or its tombstone, with the version for a conditional write. */
@@ -71,17 +72,29 @@ export class RepoBase {
     return splitKey(key) ? this.#substrate.get(key) : undefined
   }
 
-  /** All at once, in key order; `queryRecords` streams. `now` prefers a StateBase's `listNow`. */
-  async listRecords(collection: string | null = null, { now = false } = {}): Promise<RepoRecord[]> {
+  /** All at once, in key order; `records` streams. `now` prefers a StateBase's `listNow`. */
+  async listRecords<T = JsonObject>(
+    collection: string | null = null,
+    { now = false } = {},
+  ): Promise<RepoRecord<T>[]> {
     const prefix = collection ? collectionPrefix(collection) : ''
-    const records: RepoRecord[] = []
+    const records: RepoRecord<T>[] = []
     const collect = (entries: RepoEntry[]): void => {
       for (const { key, bytes } of entries) {
-        if (bytes) records.push(withId(key, { record: decodeRecord(bytes) }))
+        if (bytes) records.push(withId(key, { record: decodeRecord(bytes) as T }))
       }
     }
     await this.#substrate.list(prefix, now, collect)
     return records
+  }
+
+  /** One at a time, in key order. No transaction is open between them, so the caller may write. */
+  async *records<T = JsonObject>(query: Query = {}): AsyncGenerator<RepoRecord<T> & { cid: string }> {
+    for await (const page of queryInSteps(this, query)) {
+      for (const entry of page) {
+        yield withId(entry.key, { cid: cidOfEntry(entry), record: decodeRecord(entry.bytes) as T })
+      }
+    }
   }
 
   /** `{collection: {rkey: record}}` */

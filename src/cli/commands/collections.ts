@@ -1,4 +1,4 @@
-import { type CollectionStats, listCollections } from '../../repo/query/query.js'
+import { type CollectionStats, listCollections } from '../../repo/query/collections.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import type { Layout } from '../output/layout.js'

@@ -1,16 +1,15 @@
 import { Tally } from '../../inspect/count/tally.js'
-import { compileFilters, type Filters } from '../../repo/query/filter.js'
 import { countRecords } from '../../repo/query/query.js'
-import { filterOptions } from '../flags/filters.js'
+import { type FilterFlags, filterOptions } from '../flags/filters.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { once, wholeNumber } from '../flags/values.js'
 import { countsLayout } from '../output/bars.js'
 import { showCount } from '../output/records.js'
 import type { Define } from '../runtime/context.js'
-import { readRepo } from '../runtime/sources.js'
+import { noteWhyEmpty, readQuery } from '../runtime/query.js'
 
-type Flags = Filters & SourceFlags & { by?: string; limit?: number }
+type Flags = FilterFlags & SourceFlags & { by?: string; limit?: number }
 
 export const define: Define = (command, context) => {
   describeCommand(command, 'count records, by date or by any field', [
@@ -24,16 +23,22 @@ export const define: Define = (command, context) => {
   sourceOptions(filterOptions(command)).action(async (collection: string | undefined, flags: Flags) => {
     const { out } = context
     const { by, limit, ...filters } = flags
-    const query = { ...filters, collection }
-    if (by === undefined) {
-      compileFilters(query)
-      return showCount(out, await readRepo(context, filters, (source) => countRecords(source, query)))
-    }
-    const tally = new Tally({ ...query, by })
-    await readRepo(context, filters, (source) => tally.add(source))
-    const rows = tally.rows({ fill: out.isForPerson }).slice(0, limit || undefined)
-    // A series of times that was cut short would lack the latest.
-    const most = tally.period ? Infinity : out.rowsFor(limit)
-    out.all(countsLayout(by, rows.slice(0, most)), rows, most)
+    await readQuery(context, collection, filters, async (source, query) => {
+      if (by === undefined) {
+        const count = await countRecords(source, query)
+        showCount(out, count)
+        return count > 0
+      }
+      const tally = new Tally({ ...query, by })
+      await tally.add(source)
+      const rows = tally.rows({ fill: out.isForPerson }).slice(0, limit || undefined)
+      // A series of times that was cut short would lack the latest.
+      const most = tally.period ? Infinity : out.rowsFor(limit)
+      out.all(countsLayout(by, rows.slice(0, most)), rows, most)
+      if (tally.path && rows.length === 1 && rows[0].value === null) {
+        await noteWhyEmpty(context, source, { collection: query.collection, where: [tally.path] })
+      }
+      return rows.length > 0
+    })
   })
 }

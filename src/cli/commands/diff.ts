@@ -2,12 +2,13 @@ import { RepobaseError } from '../../base/errors.js'
 import { diffStat, type DiffStat } from '../../inspect/diff-stat.js'
 import { diff } from '../../inspect/diff.js'
 import type { Difference } from '../../repo/change.js'
+import { diffPending } from '../../repo/history/review.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { showDifferences } from '../output/differences.js'
 import type { Layout } from '../output/layout.js'
 import type { Context, Define } from '../runtime/context.js'
-import { readSource } from '../runtime/sources.js'
+import { readRepo, readSource } from '../runtime/sources.js'
 
 type Flags = SourceFlags & { stat?: boolean; exitCode?: boolean }
 
@@ -19,15 +20,17 @@ const STATS: Layout<DiffStat> = {
 export const define: Define = (command, context) => {
   describeCommand(
     command,
-    'compare two snapshots, or one with the store',
-    ['diff alice.car', 'diff old.car new.car --stat', 'diff fixtures.ndjson --exit-code'],
+    'show the pending edits, or compare two snapshots',
+    ['diff', 'diff alice.car', 'diff old.car new.car --stat', 'diff fixtures.ndjson --exit-code'],
     'A record that B lacks is "missing", unless a tombstone or a complete CAR proves it deleted.',
   )
-    .argument('<a>', 'the old side: a snapshot, a folder or a store')
+    .argument('[a]', 'the old side: a snapshot, a folder or a store; the upstream unless given')
     .argument('[b]', 'the new side; --db unless given')
     .option('--stat', 'only count the differences of each collection')
     .option('--exit-code', 'exit 1 if there are differences')
-  sourceOptions(command).action(async (a: string, b: string | undefined, flags: Flags) => {
+  sourceOptions(command).action(async (a: string | undefined, b: string | undefined, flags: Flags) => {
+    if (a === undefined)
+      {return readRepo(context, flags, (source) => show(context, diffPending(source), flags))}
     if (a === '-' && b === '-') throw new RepobaseError('usage', 'only one side can be standard input')
     const options = { ...flags, lazy: true }
     const optionsOfB = b === undefined ? { ...options, from: undefined } : options

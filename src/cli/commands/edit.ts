@@ -8,6 +8,7 @@ import { readFile } from '../../formats/files/input.js'
 import { indentJson, recordJson } from '../../formats/json/rows.js'
 import { readJson } from '../../formats/json/text.js'
 import { cidOfEntry } from '../../repo/entry.js'
+import { checkFullNames } from '../../repo/query/collections.js'
 import { editableRecord } from '../../repo/write/patch.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
 import { describeCommand } from '../flags/help.js'
@@ -29,7 +30,7 @@ export const define: Define = (command, context) => {
   ).argument('<record...>', RECORD_FORMS)
   checkOptions(command).action(async (words: string[], flags: CheckFlags) => {
     // Better to learn now than after typing that the store cannot be written.
-    await writeRepo(context, {}, async () => undefined)
+    await writeRepo(context, {}, (repo) => checkFullNames(repo, [recordIn(words)]))
     context.out.committed = false
     const entry = await getRecord(context, words)
     const original = editableRecord(entry)

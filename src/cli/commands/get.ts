@@ -1,12 +1,11 @@
 import { rowToJson } from '../../formats/json/rows.js'
 import { type LiveEntry, requireLive } from '../../repo/entry.js'
-import { recordKey } from '../../repo/keys.js'
-import { checkSameDid } from '../../repo/source.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { metaRow, recordsLayout, shownJson } from '../output/records.js'
 import type { Context, Define } from '../runtime/context.js'
+import { keyIn } from '../runtime/query.js'
 import { readRepo } from '../runtime/sources.js'
 
 export const define: Define = (command, context) => {
@@ -28,10 +27,9 @@ export const define: Define = (command, context) => {
 }
 
 export function getRecord(context: Context, words: string[], flags: SourceFlags = {}): Promise<LiveEntry> {
-  const { collection, rkey, did } = recordIn(words)
-  const key = recordKey(collection, rkey)
+  const record = recordIn(words)
   return readRepo(context, { ...flags, lazy: true }, async (source) => {
-    checkSameDid(source.head.did, did, key)
+    const key = await keyIn(source, record)
     return requireLive(key, (await source.get([key])).at(0))
   })
 }

@@ -1,14 +1,13 @@
 import { isoTime } from '../../base/time.js'
 import { log, type LoggedChange } from '../../repo/history/log.js'
-import { recordKey } from '../../repo/keys.js'
-import { checkSameDid } from '../../repo/source.js'
 import { RECORD_FORMS, recordIn } from '../flags/arguments.js'
 import { describeCommand } from '../flags/help.js'
 import { wholeNumber } from '../flags/values.js'
 import type { Layout } from '../output/layout.js'
 import { describeCounts } from '../runtime/changes.js'
 import type { Define } from '../runtime/context.js'
-import { writeRepo } from '../runtime/stores.js'
+import { keyIn } from '../runtime/query.js'
+import { readHistory } from '../runtime/stores.js'
 
 type Row = Omit<LoggedChange, 'at'> & { at: string }
 
@@ -28,7 +27,7 @@ const layout = (ofRecord: boolean): Layout<Row> => ({
     { title: 'when', text: (row) => screen.when(row.at), tone: 'faint' },
     {
       title: 'effect',
-      text: (row) => (row.undone ? 'undone' : ofRecord ? effectOnRecord(row) : describeCounts(row)),
+      text: (row) => (row.undone ? 'undone' : (ofRecord ? effectOnRecord : describeCounts)(row)),
     },
     { title: 'new cid', text: (row) => row.newCid, tone: 'faint', optional: true },
     { title: 'command', text: (row) => row.command, tone: (row) => (row.undone ? 'faint' : 'name') },
@@ -37,7 +36,9 @@ const layout = (ofRecord: boolean): Layout<Row> => ({
 })
 
 function effectOnRecord({ oldCid, newCid }: Row): string {
-  return oldCid === newCid ? 'unchanged' : !newCid ? 'deleted' : oldCid ? 'updated' : 'created'
+  if (oldCid === newCid) return 'unchanged'
+  if (!newCid) return 'deleted'
+  return oldCid ? 'updated' : 'created'
 }
 
 export const define: Define = (command, context) => {
@@ -46,20 +47,15 @@ export const define: Define = (command, context) => {
     .option('--limit <n>', 'at most this many; 0 for all', wholeNumber)
     .action(async (words: string[], { limit }: { limit?: number }) => {
       const record = words.length > 0 ? recordIn(words) : undefined
-      const key = record && recordKey(record.collection, record.rkey)
-      const listing = context.out.listing(
-        layout(key !== undefined),
-        limit === undefined ? undefined : Infinity,
-      )
-      await writeRepo(context, { dryRun: true }, (repo) =>
-        repo.read(async (source) => {
-          checkSameDid(source.head.did, record?.did, key!)
-          let left = limit || Infinity
-          for await (const change of log(source, key)) {
-            if (!listing.add([{ ...change, at: isoTime(change.at) }]) || --left === 0) break
-          }
-        }),
-      )
+      const { out } = context
+      const listing = out.listing(layout(record !== undefined), out.rowsFor(limit))
+      await readHistory(context, async (view) => {
+        let left = limit || Infinity
+        for await (const change of log(view, record && (await keyIn(view, record)))) {
+          left--
+          if (!listing.add([{ ...change, at: isoTime(change.at) }]) || left === 0) break
+        }
+      })
       listing.end()
     })
 }

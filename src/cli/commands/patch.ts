@@ -1,18 +1,16 @@
-import { counted, firstFew } from '../../base/wording.js'
+import { counted } from '../../base/wording.js'
+import { checkFullNames } from '../../repo/query/collections.js'
+import type { NamedRecord } from '../../repo/query/names.js'
 import { Batch, type Conditions } from '../../repo/write/batch.js'
 import { patchWhere } from '../../repo/write/bulk.js'
+import { checkPatch } from '../../repo/write/patch.js'
 import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../flags/arguments.js'
 import { describeCommand } from '../flags/help.js'
-import {
-  describePeriod,
-  notePeriod,
-  type SelectionFlags,
-  selectionIn,
-  selectionOptions,
-} from '../flags/selection.js'
-import { type CheckFlags, checkOptions, checksOf, fileOption } from '../flags/writes.js'
-import { runChange, showWritten, WRITTEN, writtenRow, type WrittenRow } from '../runtime/changes.js'
-import type { Define } from '../runtime/context.js'
+import { type SelectionFlags, selectionIn, selectionOptions } from '../flags/selection.js'
+import { type CheckFlags, checkOptions, checksOf, conditionOptions, fileOption } from '../flags/writes.js'
+import { runBulk } from '../runtime/bulk.js'
+import { runChange, showWritten, WRITTEN, writtenRow } from '../runtime/changes.js'
+import type { Context, Define } from '../runtime/context.js'
 import { writeRepo } from '../runtime/stores.js'
 
 type Flags = SelectionFlags & CheckFlags & Conditions & { file?: string }
@@ -29,47 +27,37 @@ export const define: Define = (command, context) => {
   )
     .usage('[options] <record | collection> [json]')
     .argument('<record...>', `${RECORD_FORMS}, or a COLLECTION with filters; then the JSON`)
-  checkOptions(selectionOptions(fileOption(command))).action(async (words: string[], flags: Flags) => {
-    const { out } = context
-    const [name, value] = splitValue(words)
-    const selection = selectionIn(context, name, flags)
-    const one = selection ? undefined : recordIn(name)
-    const record = await readJsonValue(context, value, flags.file)
-    const checks = await checksOf(flags)
+  checkOptions(conditionOptions(selectionOptions(fileOption(command)))).action(
+    async (words: string[], flags: Flags) => {
+      const [name, value] = splitValue(words)
+      const selection = await selectionIn(context, name, flags)
+      if (!selection) return patchOne(context, recordIn(name), value, flags)
+      const patch = checkPatch(await readJsonValue(context, value, flags.file))
+      const checks = await checksOf(flags)
+      await runBulk(context, flags, {
+        verb: 'patch',
+        selection,
+        layout: WRITTEN,
+        rowOf: writtenRow,
+        run: (repo, options) => patchWhere(repo, selection, patch, { ...checks, ...options }),
+        skipped: (count) => `Left ${counted(count, 'odd record')} unchanged (verify says why)`,
+      })
+    },
+  )
+}
 
-    if (one) {
-      const batch = new Batch(
-        [{ action: 'patch', ...one, record, ifVersion: flags.ifVersion, ifCid: flags.ifCid }],
-        checks,
-      )
-      const result = await writeRepo(context, flags, (repo) =>
-        runChange(context, flags, {}, (run) => repo.apply(batch, run)),
-      )
-      return result && showWritten(context, 'Patched', result.changes[0])
-    }
-
-    const rows: WrittenRow[] = []
-    const period = describePeriod(context, selection!)
-    const deed = ({ updated }: { updated: number }): string =>
-      `patch ${counted(updated, 'record')} of ${name[0]}${period}`
-    const summary = await writeRepo(context, flags, (repo) =>
-      runChange(context, flags, { deed }, (run) =>
-        patchWhere(repo, selection!, record, {
-          ...checks,
-          onDifferences: (page) => void rows.push(...page.map(writtenRow)),
-          ...run,
-        }),
-      ),
-    )
-    notePeriod(context, flags, period)
-    if (!summary) return
-    const { skipped, updated } = summary
-    if (skipped.length > 0) {
-      out.note(
-        `Left ${counted(skipped.length, 'odd record')} unchanged (verify says why): ${firstFew(skipped)}`,
-      )
-    }
-    if (out.isForPerson) out.write(`Patched ${counted(updated, 'record')}${period}.\n`)
-    else out.all(WRITTEN, rows)
+async function patchOne(
+  context: Context,
+  named: NamedRecord,
+  value: string | undefined,
+  flags: Flags,
+): Promise<void> {
+  const { ifVersion, ifCid } = flags
+  const record = await readJsonValue(context, value, flags.file)
+  const batch = new Batch([{ action: 'patch', ...named, record, ifVersion, ifCid }], await checksOf(flags))
+  const result = await writeRepo(context, flags, async (repo) => {
+    await checkFullNames(repo, [named])
+    return runChange(context, flags, {}, (run) => repo.apply(batch, run))
   })
+  if (result) showWritten(context, 'Patched', result.changes[0])
 }

@@ -18,9 +18,8 @@ export const define: Define = (command, context) => {
     const { out } = context
     await readRepo(context, flags, async (source) => {
       const pages = queryRecords(source)
-      if (out.chosen && out.format !== 'json') return out.pages(recordsLayout(undefined), pages, recordRow)
-      const pieces = nestedJson(pages, (entry) => shownJson(out, entry))
-      for await (const piece of pieces) out.write(piece)
+      if (out.chosen && out.format !== 'json') await out.pages(recordsLayout(undefined), pages, recordRow)
+      else for await (const piece of nestedJson(pages, (entry) => shownJson(out, entry))) out.write(piece)
     })
   })
 }

@@ -1,8 +1,8 @@
 import { counted } from '../../base/wording.js'
-import { pendingEdits } from '../../repo/query/query.js'
+import { diffPending } from '../../repo/history/review.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
 import { describeCommand } from '../flags/help.js'
-import { DIFFERENCES, rowOfCids } from '../output/differences.js'
+import { differenceRow, DIFFERENCES } from '../output/differences.js'
 import type { Define } from '../runtime/context.js'
 import { readRepo } from '../runtime/sources.js'
 
@@ -11,18 +11,16 @@ export const define: Define = (command, context) => {
     command,
     'list the local edits since the last snapshot',
     ['status'],
-    'These are what push would send.',
+    'These are what push would send; diff shows them field by field.',
   ).action(async () => {
     const { out } = context
     await readRepo(context, {}, async (source) => {
       const listing = out.listing({ ...DIFFERENCES, empty: 'No local edits.' })
       let edits = 0
       let scratch = 0
-      for await (const page of pendingEdits(source)) {
-        const lasting = page.filter(({ entry }) => entry.expiresAt === null)
-        edits += lasting.length
-        scratch += page.length - lasting.length
-        listing.add(lasting.map(({ action, entry, base, cid }) => rowOfCids(action, entry.key, base, cid)))
+      for await (const page of diffPending(source, { onScratch: () => scratch++ })) {
+        edits += page.length
+        listing.add(page.map((edit) => differenceRow(edit, out.format)))
       }
       listing.end()
       const { rev } = source.head

@@ -1,19 +1,19 @@
 import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
-import { parseRecordPath, type RecordId } from '../../repo/keys.js'
-import { readJson } from '../../formats/json/text.js'
 import { quoted } from '../../base/wording.js'
+import { readJson } from '../../formats/json/text.js'
+import { type NamedRecord, parseRecordName } from '../../repo/query/names.js'
 import type { Context } from '../runtime/context.js'
 
-/** With the DID of an `at://` URI. */
-export type NamedRecord = RecordId & { did?: string }
+export const RECORD_FORMS = 'COLLECTION RKEY, COLLECTION/RKEY, an at:// URI or a bsky.app URL'
 
-export const RECORD_FORMS = 'COLLECTION RKEY, COLLECTION/RKEY or an at:// URI'
+export const MANY_RECORDS =
+  'COLLECTION RKEY..., paths, at:// URIs or bsky.app URLs; a COLLECTION with filters; or - for a list on standard input'
 
 /** `COLLECTION RKEY...`, or paths and URIs. A lone collection names no record. */
 export function recordsIn([first, ...rest]: readonly string[]): NamedRecord[] {
   return first.includes('/')
-    ? [first, ...rest].map(parseRecordPath)
+    ? [first, ...rest].map(parseRecordName)
     : rest.map((rkey) => ({ collection: first, rkey }))
 }
 
@@ -21,6 +21,17 @@ export function recordIn(words: readonly string[]): NamedRecord {
   const records = words.length > 0 ? recordsIn(words) : []
   if (records.length === 1) return records[0]
   throw new RepobaseError('usage', `name one record, as ${RECORD_FORMS}; got ${quoted(words.join(' '))}`)
+}
+
+/** Whether the words say that the records come from standard input. */
+export function isPiped(words: readonly string[]): boolean {
+  return words.length === 1 && words[0] === '-'
+}
+
+/** The records that a file, or for `-` standard input, names. */
+export async function readListed(context: Context, file: string): Promise<NamedRecord[]> {
+  const { readRecordList } = await import('../../formats/record-list/reader.js')
+  return readRecordList(...(await context.read(file)))
 }
 
 /** Takes the value off the end of the arguments: one that starts as JSON does, or follows a whole name. */

@@ -1,53 +1,38 @@
 import type { Command } from 'commander'
 import { RepobaseError } from '../../base/errors.js'
-import { formatMoment, parseMoment } from '../../base/time.js'
 import { withFixedDates } from '../../repo/query/filter.js'
 import type { Conditions } from '../../repo/write/batch.js'
-import { checkSelection, type Selection } from '../../repo/write/bulk.js'
+import { checkSelection, type Selection } from '../../repo/write/selection.js'
 import type { Context } from '../runtime/context.js'
+import { isPiped } from './arguments.js'
 import { type ChangeFlags, changeOptions } from './changes.js'
-import { filterOptions } from './filters.js'
-import { conditionOptions } from './writes.js'
+import { type FilterFlags, filterOptions, filtersOf } from './filters.js'
 
-export type SelectionFlags = Omit<Selection, 'collection'> & Conditions & ChangeFlags
+export type SelectionFlags = FilterFlags & Conditions & ChangeFlags & { all?: boolean }
 
 /** The flags of a command that takes named records, or a collection with filters. */
 export function selectionOptions(command: Command): Command {
-  return changeOptions(
-    conditionOptions(filterOptions(command).option('--all', 'every record of the collection')),
-  )
+  return changeOptions(filterOptions(command).option('--all', 'every record of the collection'))
 }
 
 /** The selection if the words are a lone collection. Flags that would be ignored are refused. */
-export function selectionIn(
-  { shell }: Context,
+export async function selectionIn(
+  context: Context,
   words: readonly string[],
   flags: SelectionFlags,
-): Selection | undefined {
-  const { where, grep, since, until, all, ifVersion, ifCid } = flags
-  const filters = { where, grep, since, until, all }
-  if (words.length !== 1 || words[0].includes('/')) {
-    if (Object.values(filters).every((value) => value === undefined)) return undefined
+): Promise<Selection | undefined> {
+  const { where, not, grep, since, until, except, all, ifVersion, ifCid } = flags
+  const isCollection = words.length === 1 && !words[0].includes('/') && !isPiped(words)
+  if (!isCollection && [where, not, grep, since, until, except, all].some((flag) => flag !== undefined)) {
     throw new RepobaseError('usage', 'filters and --all go with a collection alone, not with named records')
   }
-  const selection = { ...filters, collection: words[0] }
-  checkSelection(selection)
-  if (ifVersion === undefined && ifCid === undefined) return withFixedDates(selection, shell.clock())
-  throw new RepobaseError(
-    'usage',
-    '--if-version and --if-cid go with named records, not with a whole collection',
-  )
-}
-
-/** The cutoffs as dates, to follow "records"; empty if there are none. */
-export function describePeriod({ shell }: Context, { since, until }: Selection): string {
-  const bounds = Object.entries({ since, before: until }).flatMap(([word, when]) =>
-    when === undefined ? [] : `${word} ${formatMoment(parseMoment(when, shell.clock()))}`,
-  )
-  return bounds.length > 0 ? ` made ${bounds.join(' and ')}` : ''
-}
-
-/** Tells the cutoffs where rows take the place of the sentence that would. */
-export function notePeriod({ out }: Context, { dryRun }: ChangeFlags, period: string): void {
-  if (period && (dryRun || !out.isForPerson)) out.note(`Selected the records${period}.`)
+  const selection = isCollection && { ...(await filtersOf(context, flags)), all, collection: words[0] }
+  if (selection) checkSelection(selection)
+  if ((selection || isPiped(words)) && (ifVersion !== undefined || ifCid !== undefined)) {
+    throw new RepobaseError(
+      'usage',
+      '--if-version and --if-cid go with named records, not with a whole collection or list',
+    )
+  }
+  return selection ? withFixedDates(selection, context.shell.clock()) : undefined
 }

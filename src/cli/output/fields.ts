@@ -4,17 +4,20 @@ import type { LiveEntry } from '../../repo/entry.js'
 import { type RecordId, splitKey } from '../../repo/keys.js'
 import { fieldPicker } from '../../repo/query/fields.js'
 import type { Source } from '../../repo/source.js'
-import type { Layout } from './layout.js'
-import { afterHint, metaOf } from './records.js'
+import { cellText, type Layout } from './layout.js'
+import { afterHint, idCells, metaOf } from './records.js'
 
 type FieldRow = Row & RecordId
 
 /** These belong to the row. `record` and `raw` would make it look like a whole record to import. */
 const TAKEN = ['collection', 'rkey', 'record', 'raw', 'deleted', '__proto__']
 
+const isAddress = (field: string): boolean => field === '@uri' || field === '@url'
+
 /** The rows of `list --fields`. */
 export function fieldRows(
   source: Source,
+  collection: string | undefined,
   fields: readonly string[],
   meta = false,
 ): { layout: Layout<FieldRow>; rowOf: (entry: LiveEntry) => FieldRow } {
@@ -22,7 +25,20 @@ export function fieldRows(
   const names = fields.map((field) => ([...TAKEN, ...extra].includes(field) ? `record.${field}` : field))
   const pick = fieldPicker(source, fields)
   return {
-    layout: { columns: ['collection', 'rkey', ...names, ...extra], empty: 'No records.', next: afterHint },
+    layout: {
+      columns: ['collection', 'rkey', ...names, ...extra],
+      table: () => [
+        // An address has the key in it.
+        ...idCells<FieldRow>(collection).map((cell) => ({ ...cell, optional: names.some(isAddress) })),
+        ...[...names, ...extra].map((title) => ({
+          title,
+          text: (row: FieldRow) => cellText(row[title]),
+          whole: isAddress(title),
+        })),
+      ],
+      empty: 'No records.',
+      next: afterHint,
+    },
     rowOf(entry) {
       const row: FieldRow = splitKey(entry.key)!
       const values = pick(entry)

@@ -1,3 +1,4 @@
+import { JsonText } from '../../formats/json/rows.js'
 import type { Screen, Tone } from './screen.js'
 
 /** How the rows of a command are shown. JSON has every field of a row; the other formats have these. */
@@ -18,8 +19,10 @@ export interface Cell<Row> {
   title: string
   text: (row: Row) => string | number | null | undefined
   tone?: Tone | ((row: Row) => Tone | undefined)
-  /** Shown only where it fits whole. */
+  /** Shown only where no other cell is cut for it. */
   optional?: boolean
+  /** Never cut, as half an address is of no use. */
+  whole?: boolean
   /** Shown only where some row has a value. */
   sparse?: boolean
 }
@@ -29,4 +32,11 @@ export interface Listing<Row> {
   /** False once no more rows are wanted. */
   add(rows: readonly Row[]): boolean
   end(): void
+}
+
+/** Any value of a row, for a table. */
+export function cellText(value: unknown): string | number {
+  if (typeof value === 'string' || typeof value === 'number') return value
+  if (value instanceof JsonText) return value.text
+  return value == null ? '' : JSON.stringify(value)
 }

@@ -6,13 +6,18 @@ import { rowWriter } from './formats.js'
 import type { Output } from './output.js'
 import { recordsLayout } from './records.js'
 
-/** Prints whole records as `Output.pages` would, and for a long listing twice as fast. */
+/** Prints whole records as `Output.pages` would, and for a long listing twice as fast. Tells whether there were any. */
 export async function printLines(
   out: Output,
   format: LineFormat,
   pages: AsyncIterable<LiveEntry[]>,
-): Promise<void> {
+): Promise<boolean> {
   const writeRow = rowWriter(format, recordsLayout(undefined))
   const lines = entryLines(pages, { format, write: (line, entry) => writeRow(line, recordRow(entry)) })
-  for await (const piece of lines) out.write(piece)
+  let found = false
+  for await (const piece of lines) {
+    found ||= piece.length > 0
+    out.write(piece)
+  }
+  return found
 }

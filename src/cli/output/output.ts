@@ -107,15 +107,21 @@ export class Output {
     listing.end()
   }
 
+  /** Tells whether there was any row. */
   async pages<Item, R extends object>(
     layout: Layout<R>,
     pages: AsyncIterable<Item[]>,
     rowOf: (item: Item) => R,
     most?: number,
-  ): Promise<void> {
+  ): Promise<boolean> {
     const listing = this.listing(layout, most)
-    for await (const page of pages) if (!listing.add(page.map(rowOf))) break
+    let found = false
+    for await (const page of pages) {
+      found ||= page.length > 0
+      if (!listing.add(page.map(rowOf))) break
+    }
     listing.end()
+    return found
   }
 
   /** A single result. A person gets the sentence, or else its fields one to a line. */

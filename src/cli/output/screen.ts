@@ -8,6 +8,12 @@ const TONES = { name: 'cyan', faint: 'dim', good: 'green', changed: 'yellow', ba
 
 export type Tone = keyof typeof TONES
 
+const UNITS = [
+  { unit: SECOND, name: 's' },
+  { unit: MINUTE, name: 'min' },
+  { unit: HOUR, name: 'h' },
+]
+
 /** Text of one column to a character, which needs no splitting into graphemes. */
 const NARROW = /^[ -~→·…]*$/
 
@@ -16,12 +22,22 @@ export class Screen {
   readonly width: number
   readonly chalk: ChalkInstance
   readonly now: number
+  readonly #shell: Shell
+  readonly #showsTimes: boolean
   #graphemes: Intl.Segmenter | undefined
 
-  constructor({ stdout, env, clock }: Shell, color: boolean) {
+  constructor(shell: Shell, color: boolean, showsTimes = true) {
+    const { stdout, env, clock } = shell
     this.width = stdout.terminal?.columns ?? (Number(env.COLUMNS) || 120)
     this.chalk = new Chalk({ level: color && stdout.terminal ? 1 : 0 })
     this.now = clock()
+    this.#shell = shell
+    this.#showsTimes = showsTimes && this.width >= 120
+  }
+
+  /** The same, with dates that leave out the time of day. */
+  withoutTimes(): Screen {
+    return new Screen(this.#shell, this.chalk.level > 0, false)
   }
 
   paint(tone: Tone | undefined, text: string): string {
@@ -52,12 +68,11 @@ export class Screen {
     const distance = Math.abs(this.now - instant)
     if (distance >= DAY) {
       return isoTime(instant)
-        .slice(0, this.width >= 120 ? 16 : 10)
+        .slice(0, this.#showsTimes ? 16 : 10)
         .replace('T', ' ')
     }
     if (distance < 2 * SECOND) return 'just now'
-    const [unit, name] =
-      distance < 90 * SECOND ? [SECOND, 's'] : distance < 90 * MINUTE ? [MINUTE, 'min'] : [HOUR, 'h']
+    const { unit, name } = UNITS.find(({ unit }) => distance < 90 * unit)!
     const span = `${Math.round(distance / unit)} ${name}`
     return instant > this.now ? `in ${span}` : `${span} ago`
   }

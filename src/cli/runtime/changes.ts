@@ -1,10 +1,10 @@
 import { grouped } from '../../base/wording.js'
-import type { Change, Counts } from '../../repo/change.js'
+import type { Change, Counts, Difference } from '../../repo/change.js'
 import { cidOfEntry } from '../../repo/entry.js'
 import { type RecordId, withId } from '../../repo/keys.js'
 import type { ChangeOptions } from '../../repo/write/change-set.js'
 import type { ChangeFlags } from '../flags/changes.js'
-import { differenceRow, type DifferenceRow, showDifferences } from '../output/differences.js'
+import { differenceRow, type DifferenceRow, showDifferences, showSample } from '../output/differences.js'
 import type { Layout } from '../output/layout.js'
 import type { Context } from './context.js'
 
@@ -14,9 +14,6 @@ interface Plan<Summary> {
   /** Its JSON is an object of counts, which a dry run keeps, adding `changes`. */
   counts?: boolean
 }
-
-/** How many differences a question shows first. */
-const SAMPLE = 5
 
 /**
  * Runs a change as the flags say. A dry run, and the preview before a question, come from the same
@@ -28,29 +25,35 @@ export async function runChange<Summary extends Counts & { basis: number }>(
   { deed, counts }: Plan<Summary>,
   run: (options: ChangeOptions) => Promise<Summary>,
 ): Promise<Summary | undefined> {
-  const { out } = context
-  if (dryRun) {
-    const changes: DifferenceRow[] = []
-    const shown = counts && out.format === 'json' ? undefined : showDifferences(out)
-    const summary = await run({
-      dryRun,
-      skipBasis: true,
-      onDifferences: (page) => void (shown ? shown.add(page) : changes.push(...page.map(differenceRow))),
-    })
-    if (shown) shown.end()
-    else out.one(COUNTS, { ...countsIn(summary), dryRun, changes })
-    out.note(`Dry run: this would have ${describeCounts(summary)}.`)
-    return undefined
-  }
+  if (dryRun) return void (await showDryRun(context, counts ?? false, run))
   if (yes || !deed) return run({})
 
-  const sample = context.canAsk && out.isForPerson ? showDifferences(out, SAMPLE) : undefined
+  const sample = context.canAsk ? showSample(context.out) : undefined
   const preview = await run({ dryRun: true, onDifferences: (page) => void sample?.add(page) })
   sample?.end()
-  if (!context.canAsk || preview.created + preview.updated + preview.deleted > 0) {
-    await context.confirm(deed(preview))
-  }
+  if (!context.canAsk || totalOf(preview) > 0) await context.confirm(deed(preview))
   return run({ basis: preview.basis })
+}
+
+async function showDryRun(
+  { out }: Context,
+  hasCounts: boolean,
+  run: (options: ChangeOptions) => Promise<Counts>,
+): Promise<void> {
+  const changes: DifferenceRow[] = []
+  const shown = hasCounts && out.format === 'json' ? undefined : showDifferences(out)
+  const onDifferences = (page: Difference[]): void => {
+    if (shown) shown.add(page)
+    else changes.push(...page.map((difference) => differenceRow(difference, 'json')))
+  }
+  const summary = await run({ dryRun: true, skipBasis: true, onDifferences })
+  if (shown) shown.end()
+  else out.one(COUNTS, { ...countsIn(summary), dryRun: true, changes })
+  out.note(`Dry run: this would have ${describeCounts(summary)}.`)
+}
+
+export function totalOf({ created, updated, deleted }: Counts): number {
+  return created + updated + deleted
 }
 
 export function countsIn({ created, updated, deleted }: Counts): Counts {

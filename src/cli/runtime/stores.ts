@@ -4,6 +4,7 @@ import type { Kv } from '../../kv/kv.js'
 import { connectKv, isPostgresUrl, MEMORY, openKv } from '../../kv/open.js'
 import type { KvStore } from '../../kv/types.js'
 import { RepoBase } from '../../repo/repo-base.js'
+import type { RepoView } from '../../repo/view.js'
 import type { Context } from './context.js'
 import { clockFor, locate, namespaceOf, type Store } from './locations.js'
 
@@ -79,4 +80,9 @@ export async function useKv<T>(
   const result = await work(store).finally(() => store.close())
   context.out.committed = access !== 'read'
   return result
+}
+
+/** Reads the repo as a store, which has history. */
+export function readHistory<T>(context: Context, work: (view: RepoView) => Promise<T>): Promise<T> {
+  return writeRepo(context, { dryRun: true }, (repo) => repo.read(work))
 }

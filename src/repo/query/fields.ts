@@ -2,17 +2,11 @@ import type { Json } from '../../atproto/value/decode.js'
 import { FieldPath } from '../../atproto/value/fields.js'
 import { isoTime } from '../../base/time.js'
 import { cidOfEntry, type LiveEntry } from '../entry.js'
-import { type RecordId, splitKey } from '../keys.js'
+import { splitKey } from '../keys.js'
 import type { Source } from '../source.js'
 import { recordTime } from './dates.js'
-import { parsePath } from './filter.js'
-
-/** The collections that bsky.app has a page for, each with the word in its address. */
-export const WEB_PAGES: Partial<Record<string, string>> = {
-  'app.bsky.feed.post': 'post',
-  'app.bsky.feed.generator': 'feed',
-  'app.bsky.graph.list': 'lists',
-}
+import { webAddress } from './names.js'
+import { parsePath } from './where.js'
 
 type Picker = (entry: LiveEntry, source: Pick<Source, 'head' | 'now'>) => Json | undefined
 
@@ -25,13 +19,6 @@ const DERIVED: Partial<Record<string, Picker>> = {
     const time = recordTime(entry, now)
     return time === undefined ? undefined : isoTime(time)
   },
-}
-
-function webAddress(did: string, { collection, rkey }: RecordId): string | undefined {
-  const profile = `https://bsky.app/profile/${did}`
-  if (collection === 'app.bsky.actor.profile') return profile
-  const page = WEB_PAGES[collection]
-  return page && `${profile}/${page}/${encodeURIComponent(rkey)}`
 }
 
 /**

@@ -1,7 +1,8 @@
 import { cidOfEntry, type LiveEntry, NONE, type RepoEntry, withoutScratch } from '../entry.js'
-import { collectionPrefix, splitKey } from '../keys.js'
-import type { EntryRange, Source } from '../source.js'
-import { compileFilters, type Filters } from './filter.js'
+import { collectionPrefix } from '../keys.js'
+import { asSource, type EntryRange, type Source, type SourceOrRepo } from '../source.js'
+import { compileFilters, type Filters, withFixedDates } from './filter.js'
+import { checkKeepListAccount } from './keep-list.js'
 
 export interface ListRange {
   collection?: string
@@ -17,8 +18,23 @@ export type Query = ListRange & Filters
 /** Pages of the records that pass the filters. A bad filter throws at once. */
 export function queryRecords(source: Source, query: Query = {}): AsyncGenerator<LiveEntry[]> {
   const [text] = [query.grep ?? []].flat()
-  const containing = text ? Buffer.from(text) : undefined
+  if (query.except) checkKeepListAccount(source.head, query.except)
+  const containing = text && !query.ignoreCase ? Buffer.from(text) : undefined
   return select(source, query, { only: 'records', containing }, compileFilters(query, source.now))
+}
+
+/** The same with a short read for each page, so that a consumer who is slow or leaves holds nothing open. */
+export async function* queryInSteps(repo: SourceOrRepo, query: Query): AsyncGenerator<LiveEntry[]> {
+  let rest = await asSource(repo, async ({ now = Date.now() }) => withFixedDates(query, now))
+  const nextPage = async (source: Source): Promise<LiveEntry[] | undefined> => {
+    for await (const page of queryRecords(source, rest)) return page
+    return undefined
+  }
+  for (let page = await asSource(repo, nextPage); page; page = await asSource(repo, nextPage)) {
+    yield page
+    if (page.length === rest.limit) return
+    rest = { ...rest, after: page[page.length - 1].key, limit: rest.limit && rest.limit - page.length }
+  }
 }
 
 export function queryTombstones(source: Source, range: ListRange = {}): AsyncGenerator<RepoEntry[]> {
@@ -43,7 +59,8 @@ async function* select<Found extends RepoEntry>(
   })) {
     const found = (filter ? (page as Found[]).filter(filter) : (page as Found[])).slice(0, left)
     if (found.length > 0) yield found
-    if ((left -= found.length) === 0) return
+    left -= found.length
+    if (left === 0) return
   }
 }
 
@@ -60,52 +77,9 @@ export async function countRecords(source: Source, query: Query = {}): Promise<n
   return count
 }
 
-export interface CollectionStats {
-  collection: string
-  records: number
-  tombstones: number
-  /** Of the records' DAG-CBOR. */
-  bytes: number
-}
-
-export async function listCollections(source: Source): Promise<CollectionStats[]> {
-  const found: CollectionStats[] = []
-  for (let startAfter = ''; ;) {
-    const first = await firstEntry(source, startAfter)
-    if (!first) return found
-    const { collection } = splitKey(first.key)!
-    found.push({ collection, ...(await measure(source, `${collection}/`)) })
-    // "0" is the character after "/", and a key without a slash is no record.
-    startAfter = `${collection}0`
-  }
-}
-
-/** Whether `listCollections` would name it. */
-export async function hasCollection(source: Source, collection: string): Promise<boolean> {
-  for await (const page of source.pages({ prefix: collectionPrefix(collection), pageSize: 1 })) {
-    return page.length > 0
-  }
-  return false
-}
-
 export async function firstEntry(source: Source, startAfter = ''): Promise<RepoEntry | undefined> {
   for await (const page of source.pages({ startAfter, pageSize: 1 })) return page[0]
   return undefined
-}
-
-async function measure(source: Source, prefix: string): Promise<Omit<CollectionStats, 'collection'>> {
-  if (source.measure) {
-    const { count: records, bytes } = await source.measure(prefix, 'records')
-    return { records, tombstones: (await source.measure(prefix, 'tombstones')).count, bytes }
-  }
-  const stats = { records: 0, tombstones: 0, bytes: 0 }
-  for await (const page of source.pages({ prefix })) {
-    for (const { bytes } of page) {
-      stats[bytes ? 'records' : 'tombstones']++
-      stats.bytes += bytes?.length ?? 0
-    }
-  }
-  return stats
 }
 
 /** A local edit that upstream does not have. With an expiry it is scratch, and stays local. */

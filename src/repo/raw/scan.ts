@@ -21,7 +21,10 @@ function asksForOwnKeys({ prefix = '' }: ScanOptions): boolean {
 /** Pages of raw entries. The tool's own state is left out, unless the prefix asks for it. */
 export async function* scanKeys(store: Scannable, range: ScanOptions = {}): AsyncGenerator<Entry[]> {
   const spans = visibleSpans(range)
-  if (asksForOwnKeys(range)) return yield* store.pages(range)
+  if (asksForOwnKeys(range)) {
+    yield* store.pages(range)
+    return
+  }
   const paging = { reverse: range.reverse, pageSize: range.limit || undefined }
   const parts = store.select
     ? spans.map((span) => store.select!(span, paging))

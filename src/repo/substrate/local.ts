@@ -46,7 +46,7 @@ export class LocalSubstrate implements Substrate, Transactions {
     const summary = await this.change(options, async (set) => {
       set.logAs({ kind: 'edit', command: `${verb} ${firstFew(keys)}` })
       set.establish()
-      changes = batch.plan(await set.lookUp(keys), set.editor, set.head.did)
+      changes = batch.plan(await set.lookUp(keys), set.editor, set.head.did, set.head.handle)
       for (const page of inPages(changes)) await set.write(page)
     })
     return { ...summary, changes }

@@ -2,12 +2,12 @@ import { nextTid } from '../../atproto/tid.js'
 import { at, RepobaseError } from '../../base/errors.js'
 import { checkCondition, expiryOf } from '../../kv/checks.js'
 import type { Change } from '../change.js'
-import type { Editor } from './edit.js'
 import { cidOfEntry, isLive, NONE, type RepoEntry, requireLive } from '../entry.js'
 import { type RecordId, writableKey } from '../keys.js'
+import { checkSameAccount } from '../query/names.js'
+import type { Editor } from './edit.js'
 import { checkPatch, editableRecord, mergePatch } from './patch.js'
 import { checkRecord, type Checks } from './record-checks.js'
-import { checkSameDid } from '../source.js'
 
 /** A failed condition is a `conflict`. A tombstone counts as absent. */
 export interface Conditions {
@@ -52,14 +52,19 @@ export class Batch {
   }
 
   /** One change for each key, from what is `stored`. Later steps see earlier ones, except in versions. */
-  plan(stored: ReadonlyMap<string, RepoEntry>, editor: Editor, did: string | null): Change[] {
+  plan(
+    stored: ReadonlyMap<string, RepoEntry>,
+    editor: Editor,
+    did: string | null,
+    handle?: string,
+  ): Change[] {
     const changes = new Map<string, Change>()
     for (const step of this.steps) {
       at(step.place, () => {
         const { key, action } = step
         const before = stored.get(key)
         const current = changes.get(key)?.after ?? before
-        checkSameDid(did, step.did, key)
+        checkSameAccount({ did, handle }, step.did, key)
         checkConditions(step, before, current)
         const kept = action === 'update' || action === 'patch' ? requireLive(key, current) : undefined
         const bytes =

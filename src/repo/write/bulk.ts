@@ -1,85 +1,93 @@
-import { hasCode, RepobaseError } from '../../base/errors.js'
-import type { ChangeOptions, ChangeSet, ChangeSummary } from './change-set.js'
+import type { JsonObject } from '../../atproto/value/decode.js'
+import { hasCode, type RepobaseError } from '../../base/errors.js'
 import type { Change } from '../change.js'
 import type { LiveEntry } from '../entry.js'
-import { compileFilters, describeFilters, type Filters } from '../query/filter.js'
-import { splitKey } from '../keys.js'
-import { checkPatch, editableRecord, mergePatch } from './patch.js'
+import { type RecordId, splitKey } from '../keys.js'
 import { queryRecords } from '../query/query.js'
-import { checkRecord, type Checks } from './record-checks.js'
 import type { RepoBase } from '../repo-base.js'
-
-/** The records of a collection that pass the filters. With none, `all` must say that this is meant. */
-export interface Selection extends Filters {
-  collection: string
-  all?: boolean
-}
-
-export function checkSelection(selection: Selection): void {
-  if (typeof selection.collection !== 'string') throw new RepobaseError('usage', 'name the collection')
-  if ((compileFilters(selection) === undefined) === (selection.all ?? false)) return
-  if (selection.all) throw new RepobaseError('usage', 'choose either all records or filters, not both')
-  throw new RepobaseError('usage', `nothing says which records of ${selection.collection} are meant`, {
-    reason: 'no_filter',
-  })
-}
+import type { ChangeSet, ChangeSummary } from './change-set.js'
+import { checkPatch, editableRecord, mergePatch } from './patch.js'
+import { checkRecord, type Checks } from './record-checks.js'
+import {
+  checkSelection,
+  describeSelection,
+  guardSelection,
+  type Selection,
+  type SelectionOptions,
+} from './selection.js'
 
 export async function deleteWhere(
   repo: RepoBase,
   selection: Selection,
-  options: ChangeOptions = {},
+  options: SelectionOptions = {},
 ): Promise<ChangeSummary> {
   return editWhere(repo, 'delete', selection, options, (entry, { editor }) =>
     editor.edit(entry.key, entry, null),
   )
 }
 
-export interface PatchSummary extends ChangeSummary {
-  /** Matching records that were already too odd to edit, and are left as they are. */
+export interface BulkSummary extends ChangeSummary {
+  /** The keys of chosen records that were left as they are. */
   skipped: string[]
 }
 
-/** Applies a JSON merge patch. A record that it would not change is not written. */
-export async function patchWhere(
+/** Gives the merge patch for one record, or undefined to leave it alone. */
+export type PatchFunction<T = JsonObject> = (record: T, id: RecordId) => object | undefined
+
+/**
+ * Applies a JSON merge patch. A record that it would not change is not written, and one that was
+ * already too odd to edit is skipped.
+ */
+export async function patchWhere<T = JsonObject>(
   repo: RepoBase,
   selection: Selection,
-  patch: unknown,
-  options: Checks & ChangeOptions = {},
-): Promise<PatchSummary> {
-  checkPatch(patch)
+  patch: PatchFunction<T> | object,
+  options: Checks & SelectionOptions = {},
+): Promise<BulkSummary> {
+  if (typeof patch !== 'function') checkPatch(patch)
+  // A function gets a copy of its own, so only what it returns counts.
+  const patchOf: PatchOf = (entry, id) =>
+    typeof patch === 'function' ? (patch as PatchFunction<unknown>)(editableRecord(entry), id) : patch
   const skipped: string[] = []
-  const patched = (entry: LiveEntry, patch: unknown, checks: Checks): Buffer | RepobaseError => {
-    try {
-      return checkRecord(splitKey(entry.key)!, mergePatch(editableRecord(entry), patch), checks)
-    } catch (error) {
-      if (hasCode(error, 'invalid_record')) return error
-      throw error
-    }
-  }
   const summary = await editWhere(repo, 'patch', selection, options, (entry, { editor }) => {
-    const bytes = patched(entry, patch, options)
+    const bytes = patched(entry, patchOf, options)
     if (!(bytes instanceof Error)) {
       return bytes.equals(entry.bytes) ? undefined : editor.edit(entry.key, entry, bytes, entry.expiresAt)
     }
-    if (!(patched(entry, {}, { validate: options.validate }) instanceof Error)) throw bytes
-    return void skipped.push(entry.key)
+    const wasOdd = patched(entry, () => ({}), { validate: options.validate }) instanceof Error
+    if (!wasOdd) throw bytes
+    skipped.push(entry.key)
+    return undefined
   })
   return { ...summary, skipped }
+}
+
+type PatchOf = (entry: LiveEntry, id: RecordId) => object | undefined
+
+/** The record's new bytes, or the reason that it cannot have them. */
+function patched(entry: LiveEntry, patchOf: PatchOf, checks: Checks): Buffer | RepobaseError {
+  const id = splitKey(entry.key)!
+  try {
+    const patch = patchOf(entry, id)
+    if (patch === undefined) return entry.bytes
+    return checkRecord(id, mergePatch(editableRecord(entry), checkPatch(patch)), checks)
+  } catch (error) {
+    if (hasCode(error, 'invalid_record')) return error
+    throw error
+  }
 }
 
 function editWhere(
   repo: RepoBase,
   verb: string,
   selection: Selection,
-  options: ChangeOptions,
+  options: SelectionOptions,
   plan: (entry: LiveEntry, set: ChangeSet) => Change | undefined,
 ): Promise<ChangeSummary> {
   checkSelection(selection)
   return repo.change(options, async (set) => {
-    set.logAs({
-      kind: 'edit',
-      command: `${verb} ${selection.collection}${describeFilters(selection) || ' --all'}`,
-    })
+    await guardSelection([set], selection, options)
+    set.logAs({ kind: 'edit', command: `${verb} ${describeSelection(selection)}` })
     for await (const page of queryRecords(set, selection)) {
       await set.write(page.map((entry) => plan(entry, set)).filter((change) => change !== undefined))
     }

@@ -1,0 +1,70 @@
+import { refuse, RepobaseError } from '../../base/errors.js'
+import { counted, firstFew } from '../../base/wording.js'
+import { checkFullName } from '../query/collections.js'
+import { compileFilters, describeFilters, type Filters } from '../query/filter.js'
+import { checkKeepListAccount, unmatched } from '../query/keep-list.js'
+import { describeMissingPath, hasPath } from '../query/misses.js'
+import { keyOfNamed } from '../query/names.js'
+import { pathOfTest } from '../query/where.js'
+import type { Source } from '../source.js'
+import type { ChangeOptions } from './change-set.js'
+
+/** The records of a collection that pass the filters. `all` must stand in where none picks any out. */
+export interface Selection extends Filters {
+  collection: string
+  all?: boolean
+}
+
+export interface SelectionOptions extends ChangeOptions {
+  /** Hears what is suspicious but no reason to stop, before anything is changed. */
+  onNotice?: (message: string) => void
+}
+
+/** What can be checked without a store. */
+export function checkSelection(selection: Selection): void {
+  const { collection, all = false } = selection
+  if (typeof collection !== 'string') throw new RepobaseError('usage', 'name the collection')
+  const hasFilters = compileFilters(selection) !== undefined
+  const picks = compileFilters({ ...selection, not: undefined, except: undefined }) !== undefined
+  if (picks !== all) return
+  if (all) throw new RepobaseError('usage', 'choose either all records or filters, not both')
+  if (hasFilters) {
+    throw new RepobaseError('usage', `exceptions alone do not say that the rest of ${collection} is meant`, {
+      reason: 'only_exceptions',
+    })
+  }
+  throw new RepobaseError('usage', `nothing says which records of ${collection} are meant`, {
+    reason: 'no_filter',
+  })
+}
+
+export function describeSelection(selection: Selection): string {
+  return `${selection.collection}${selection.all ? ' --all' : ''}${describeFilters(selection)}`
+}
+
+/** Refuses the slips that would widen a write: an exception that leaves nothing out of any of the sources. */
+export async function guardSelection(
+  sources: readonly Source[],
+  selection: Selection,
+  { onNotice }: SelectionOptions,
+): Promise<void> {
+  const { collection, not = [], except } = selection
+  for (const source of sources) await checkFullName(source, collection)
+  for (const path of [not].flat().map(pathOfTest)) await checkPathExists(sources, collection, path)
+  if (!except) return
+
+  checkKeepListAccount(sources[0].head, except)
+  const unknown = await unmatched(sources, collection, except)
+  if (unknown.length === except.length) {
+    refuse(`the list of exceptions names no record of ${collection}, so it would protect nothing`)
+  }
+  const suspects = unknown.filter((record) => record.collection === collection).map(keyOfNamed)
+  if (suspects.length === 0) return
+  onNotice?.(`The exceptions name ${counted(suspects.length, 'unknown record')}: ${firstFew(suspects)}`)
+}
+
+async function checkPathExists(sources: readonly Source[], collection: string, path: string): Promise<void> {
+  for (const source of sources) if (await hasPath(source, collection, path)) return
+  const cause = await describeMissingPath(sources[0], collection, path)
+  throw new RepobaseError('usage', `nothing would be left out: ${cause}`)
+}
