@@ -7,7 +7,7 @@ import { Context } from '../src/cli/runtime/context.js'
 import { buildProgram } from '../src/cli/program.js'
 import { parseConfig } from '../src/server/index.js'
 import { hasPds, PASSWORD, startPds } from './support/pds.js'
-import { BIN, lacking, ROOT } from './support/programs.js'
+import { BIN, findProgram, lacking, ROOT } from './support/programs.js'
 import { SCENES } from './support/scenes.js'
 import { sandbox } from './support/sandbox.js'
 
@@ -57,15 +57,19 @@ const [, ...recipes] = page('docs/recipes.md').split(/^## /m)
 for (const recipe of recipes) {
   const [title] = recipe.split('\n')
   const needsPds = title in SCENES
-  test.skipIf(needsPds && lacking('the reference PDS', hasPds))(`the recipe "${title}" works`, async () => {
-    const { box, replay } = desk()
-    if (!needsPds) return replay(recipe)
-    const network = await startPds()
-    onTestFinished(network.stop)
-    const account = await network.createAccount()
-    await SCENES[title]({ box, network, account })
-    await replay(recipe, { HANDLE: account.handle, PLC: network.plc, PDS: network.pds })
-  })
+  const lacksJq = recipe.includes('| jq ') && lacking('jq', findProgram('jq'))
+  test.skipIf(lacksJq || (needsPds && lacking('the reference PDS', hasPds)))(
+    `the recipe "${title}" works`,
+    async () => {
+      const { box, replay } = desk()
+      if (!needsPds) return replay(recipe)
+      const network = await startPds()
+      onTestFinished(network.stop)
+      const account = await network.createAccount()
+      await SCENES[title]({ box, network, account })
+      await replay(recipe, { HANDLE: account.handle, PLC: network.plc, PDS: network.pds })
+    },
+  )
 }
 
 test.for([

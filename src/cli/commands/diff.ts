@@ -29,8 +29,9 @@ export const define: Define = (command, context) => {
     .option('--stat', 'only count the differences of each collection')
     .option('--exit-code', 'exit 1 if there are differences')
   sourceOptions(command).action(async (a: string | undefined, b: string | undefined, flags: Flags) => {
-    if (a === undefined)
-      {return readRepo(context, flags, (source) => show(context, diffPending(source), flags))}
+    if (a === undefined) {
+      return readRepo(context, flags, (source) => show(context, diffPending(source), flags))
+    }
     if (a === '-' && b === '-') throw new RepobaseError('usage', 'only one side can be standard input')
     const options = { ...flags, lazy: true }
     const optionsOfB = b === undefined ? { ...options, from: undefined } : options
