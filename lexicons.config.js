@@ -1,6 +1,6 @@
 // Writes the built-in lexicons to dist/lexicons.json, from atcute's packages. Those hold validators, which
 // take longer to load than a whole `put`; as plain definitions by `nsid#name` they take a millisecond.
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -9,13 +9,14 @@ const PACKAGES = ['@atcute/atproto', '@atcute/bluesky']
 
 export default async function writeLexicons() {
   const definitions = {}
-  for (const name of PACKAGES) {
-    for await (const [nsid, module] of modulesOf(name)) {
-      for (const [exported, validator] of Object.entries(module)) {
-        // The rest are XRPC methods, which no record can hold.
-        if (validator.kind !== 'schema') continue
-        definitions[`${nsid}#${exported.replace(/Schema$/, '')}`] = definitionOf(validator)
-      }
+  for (const [nsid, file] of PACKAGES.flatMap(modulesOf)) {
+    const source = readFileSync(file, 'utf8')
+    for (const [exported, validator] of Object.entries(await import(pathToFileURL(file)))) {
+      // The rest are XRPC methods, which no record can hold.
+      if (validator.kind !== 'schema') continue
+      const definition = definitionOf(validator)
+      restoreMinimums(definition.record ?? definition, source)
+      definitions[`${nsid}#${exported.replace(/Schema$/, '')}`] = definition
     }
   }
   mkdirSync('dist', { recursive: true })
@@ -23,12 +24,16 @@ export default async function writeLexicons() {
 }
 
 /** A package has a module for each lexicon, at the path of its NSID. */
-async function* modulesOf(name) {
+function modulesOf(name) {
   const folder = join(dirname(createRequire(import.meta.url).resolve(name)), 'lexicons/types')
-  for (const file of readdirSync(folder, { recursive: true }).sort()) {
-    if (!file.endsWith('.js')) continue
-    const nsid = file.replace(/\.js$/, '').replace(/[\\/]/g, '.')
-    yield [nsid, await import(pathToFileURL(join(folder, file)))]
+  const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.js'))
+  return files.sort().map((file) => [file.replace(/\.js$/, '').replace(/[\\/]/g, '.'), join(folder, file)])
+}
+
+/** A minimum of 0, as on the ends of a facet, is only in the comment above a field's validator. */
+function restoreMinimums({ properties = {} }, source) {
+  for (const [, name] of source.matchAll(/@minimum 0\s[^]*?\*\/\s*(\w+):/g)) {
+    if (properties[name]?.type === 'integer') properties[name].minimum ??= 0
   }
 }
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { STRING_FORMATS } from '../../src/atproto/lexicon/string-formats.js'
-import { BUILT_IN_LEXICONS } from '../../src/index.js'
+import { BUILT_IN_LEXICONS, cidOf } from '../../src/index.js'
 import { ROOT } from '../support/programs.js'
 import { DATA, memoryRepo, noData, sandbox } from '../support/sandbox.js'
 
@@ -40,6 +40,17 @@ test('the library applies them where it checks', async () => {
   await expect(repo.putRecord(POST, RKEY, {}, { validate: true })).rejects.toThrow('breaks the schema')
   await repo.putRecord(POST, RKEY, {})
   await repo.apply([{ ...write, collection: 'app.bsky.feed.notYetInvented' }])
+})
+
+test('they reach into facets and embeds', () => {
+  const facets = [{ index: { byteStart: -1, byteEnd: 4 }, features: [] }]
+  const image = { $type: 'blob', ref: { $link: cidOf(Buffer.from('a')) }, mimeType: 'text/plain', size: 1 }
+  const embed = { $type: 'app.bsky.embed.images', images: [{ image }] }
+  expect(BUILT_IN_LEXICONS.problems(POST, RKEY, { ...post, facets, embed })).toEqual([
+    'embed.images.0.alt breaks the schema: it is required',
+    'embed.images.0.image breaks the schema: its type must be image/*',
+    'facets.0.index.byteStart breaks the schema: -1 is below the minimum of 0',
+  ])
 })
 
 test('every reference among them leads somewhere', () => {
