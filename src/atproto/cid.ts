@@ -31,6 +31,8 @@ export function digestAt(bytes: Buffer, cid: number): Digest {
 const BASE32 = 'abcdefghijklmnopqrstuvwxyz234567'
 
 const ALPHABET = Buffer.from(BASE32)
+const VALUES = new Uint8Array(128)
+ALPHABET.forEach((character, value) => (VALUES[character] = value))
 const [BASE32_MARK] = Buffer.from('b')
 /** Room for the longest CID that `isCid` takes. */
 const spelling = Buffer.alloc(256)
@@ -87,9 +89,9 @@ export function cidOf(block: Uint8Array): string {
 /** The bytes of a version 1 CID in base32, or undefined if the text is not one. */
 export function parseCid(text: string): Buffer | undefined {
   if (!/^b[a-z2-7]{7,200}$/.test(text)) return undefined
-  const binary = Buffer.alloc(((text.length - 1) * 5) >> 3)
+  const binary = Buffer.allocUnsafe(((text.length - 1) * 5) >> 3)
   for (let i = 1, held = 0, bits = 0, at = 0; i < text.length; i++) {
-    held = (held << 5) | BASE32.indexOf(text[i])
+    held = (held << 5) | VALUES[text.charCodeAt(i)]
     if ((bits += 5) >= 8) binary[at++] = held >>> (bits -= 8)
   }
   return isCid(binary) && formatCid(binary) === text ? binary : undefined

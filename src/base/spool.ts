@@ -6,6 +6,7 @@ import { messageOf, RepobaseError } from './errors.js'
 import { checkSize, LIMITS } from './limits.js'
 
 const NAME = 'a temporary file'
+const WINDOW_BYTES = 2 ** 16
 
 /**
  * Takes bytes of any amount, to be read afterwards. What does not fit in `capacity` goes to a temporary
@@ -68,6 +69,37 @@ export class Spool {
       const cause = messageOf(error).split(',')[0]
       throw new RepobaseError('io', `cannot write ${NAME} in ${tmpdir()}: ${cause}; TMPDIR names the folder`)
     }
+  }
+}
+
+/** Reads a spool from start to end, with a system call only now and then. */
+export class SpoolReader {
+  readonly size: number
+  position = 0
+  readonly #spool: Spool
+  #window: Buffer = Buffer.alloc(0)
+  #taken = 0
+
+  /** Nothing more may be appended. */
+  constructor(spool: Spool) {
+    this.size = spool.size
+    this.#spool = spool
+  }
+
+  get isDone(): boolean {
+    return this.position === this.size
+  }
+
+  /** The bytes stay valid. */
+  take(length: number): Buffer {
+    if (this.#taken + length > this.#window.length) {
+      const wanted = Math.min(Math.max(length, WINDOW_BYTES), this.size - this.position)
+      this.#window = this.#spool.read(this.position, wanted)
+      this.#taken = 0
+    }
+    this.position += length
+    this.#taken += length
+    return this.#window.subarray(this.#taken - length, this.#taken)
   }
 }
 

@@ -1,5 +1,5 @@
-import { sliceOf } from '../../base/byte-source.js'
-import { Spool } from '../../base/spool.js'
+import { type Slice, sliceOf } from '../../base/byte-source.js'
+import { Spool, SpoolReader } from '../../base/spool.js'
 import { CID_BYTES, cidOf, type Digest, digestOf, writeCid } from '../cid.js'
 import { MstBuilder } from '../mst/builder.js'
 import { ByteWriter } from '../value/byte-writer.js'
@@ -7,8 +7,8 @@ import { encodeRecord } from '../value/encode.js'
 import { IndexedBlocks } from './indexed-blocks.js'
 
 const PIECE_BYTES = 2 ** 20
-/** Nodes are read back out of order, which is slower from a file. This holds those of 400,000 records. */
-const NODES_IN_MEMORY = 32 * 2 ** 20
+/** Before each node in its spool: its place, and its length with its frame. */
+const NODE_HEAD_BYTES = 12
 
 /**
  * Turns records that arrive in key order into a CAR in streamable order: the commit, then the tree
@@ -16,39 +16,42 @@ const NODES_IN_MEMORY = 32 * 2 ** 20
  * A record under several keys comes once.
  */
 export class CarWriter {
-  /** Framed as in the CAR. */
+  /** Framed as in the CAR. A node's place is the position in here before which it goes. */
   readonly #records = new Spool()
-  readonly #nodes = new Spool(NODES_IN_MEMORY)
-  /** For each key, where its record lies in the spool, or would if it were not a repeat. */
-  readonly #recordStarts: number[] = []
-  /** For each node, where it ends in its spool, and the number of the key that it precedes. */
-  readonly #nodeEnds: number[] = []
-  readonly #firsts: number[] = []
-  readonly #frame = new ByteWriter()
+  /** For each layer its nodes, which are made in the order in which they are needed. */
+  readonly #layers: Spool[] = []
   /** Of the records' CIDs, each of which is taken for a block with no content. */
-  readonly #seen = new IndexedBlocks({
-    read: (position) => sliceOf(Buffer.from(this.#records.read(position, CID_BYTES))),
-  })
-  readonly #tree = new MstBuilder((digest, bytes, first) => {
-    this.#nodes.append(this.#framed(digest, bytes))
-    this.#nodeEnds.push(this.#nodes.size)
-    this.#firsts.push(first)
-  })
+  readonly #seen: IndexedBlocks
+  readonly #tree = new MstBuilder((digest, bytes, place, layer) => this.#addNode(digest, bytes, place, layer))
+  /** Records on their way to the spool. */
+  readonly #recent = new ByteWriter()
+  readonly #node = new ByteWriter()
+
+  /** A good guess at the number of records saves memory. */
+  constructor(expected = 0) {
+    const read = (position: number): Slice => {
+      this.#flush()
+      return sliceOf(Buffer.from(this.#records.read(position, CID_BYTES)))
+    }
+    this.#seen = new IndexedBlocks({ read }, expected)
+  }
 
   add(key: string, record: Buffer): void {
     const digest = digestOf(record)
-    const start = this.#records.size
-    this.#recordStarts.push(start)
+    const recent = this.#recent
+    this.#tree.position = this.#records.size + recent.length
     this.#tree.add(key, digest)
-    const frame = this.#framed(digest, record)
-    const cidAt = frame.length - record.length - CID_BYTES
-    if (this.#seen.find(this.#frame.words, cidAt) >= 0) return
-    this.#records.append(frame)
-    this.#seen.add(this.#frame.words, cidAt, start + cidAt, CID_BYTES)
+    writeCid(this.#node.bytes, 0, digest)
+    if (this.#seen.find(this.#node.words, 0) >= 0) return
+    writeBlock(recent, digest, record)
+    const cidAt = recent.length - record.length - CID_BYTES
+    this.#seen.add(recent.words, cidAt, this.#records.size + cidAt, CID_BYTES)
+    if (recent.length > PIECE_BYTES / 4) this.#flush()
   }
 
   /** Ends the records, and returns the CID for the commit's `data`. */
   root(): string {
+    this.#flush()
     return this.#tree.finish()
   }
 
@@ -56,51 +59,70 @@ export class CarWriter {
     const out = new ByteWriter(2 * PIECE_BYTES)
     writeHeader(out, cidOf(commit))
     writeBlock(out, digestOf(commit), commit)
-    for (const part of this.#parts()) {
-      out.append(part)
-      if (out.length < PIECE_BYTES) continue
+    const records = new SpoolReader(this.#records)
+    const layers = this.#layers.map((spool) => new NodeQueue(spool))
+    while (!records.isDone || layers.some((layer) => layer.place !== Infinity)) {
+      fillPiece(out, records, layers)
       yield Buffer.from(out.view())
       out.length = 0
     }
-    if (out.length > 0) yield out.view()
   }
 
   /** Frees the temporary files. */
   close(): void {
-    this.#records.close()
-    this.#nodes.close()
+    for (const spool of [this.#records, ...this.#layers]) spool.close()
   }
 
-  /** The records as they lie, with each node put in before the first record of its subtree. */
-  *#parts(): Generator<Buffer> {
-    const firsts = this.#firsts
-    // Of the nodes before one record, the highest was made last.
-    const nodes = Uint32Array.from(firsts.keys()).sort((a, b) => firsts[a] - firsts[b] || b - a)
-    const { size } = this.#records
-    let next = 0
-    for (let start = 0; start === 0 || start < size; start += PIECE_BYTES) {
-      const records = this.#records.read(start, Math.min(PIECE_BYTES, size - start))
-      let done = 0
-      for (; next < nodes.length; next++) {
-        const place = (this.#recordStarts[firsts[nodes[next]]] ?? 0) - start
-        if (place > records.length) break
-        if (place > done) yield records.subarray(done, place)
-        done = place
-        yield this.#node(nodes[next])
-      }
-      yield records.subarray(done)
-    }
+  #addNode(digest: Digest, bytes: Buffer, place: number, layer: number): void {
+    const node = this.#node
+    node.length = NODE_HEAD_BYTES
+    writeBlock(node, digest, bytes)
+    node.words.setFloat64(0, place)
+    node.words.setUint32(8, node.length - NODE_HEAD_BYTES)
+    while (this.#layers.length <= layer) this.#layers.push(new Spool())
+    this.#layers[layer].append(node.view())
   }
 
-  #node(number: number): Buffer {
-    const start = number > 0 ? this.#nodeEnds[number - 1] : 0
-    return this.#nodes.read(start, this.#nodeEnds[number] - start)
+  #flush(): void {
+    this.#records.append(this.#recent.view())
+    this.#recent.length = 0
+  }
+}
+
+/** Takes the records as they lie, and puts each node in at its place. */
+function fillPiece(out: ByteWriter, records: SpoolReader, layers: NodeQueue[]): void {
+  while (out.length < PIECE_BYTES) {
+    // Of the nodes with one place, the highest goes first.
+    let next = layers[0]
+    for (const layer of layers) if (layer.place <= next.place) next = layer
+    const before = Math.min(next.place, records.size) - records.position
+    if (before > 0) out.append(records.take(Math.min(before, PIECE_BYTES)))
+    else if (next.place !== Infinity) out.append(next.take())
+    else return
+  }
+}
+
+class NodeQueue {
+  /** Of the next node, or Infinity. */
+  place = 0
+  #length = 0
+  readonly #reader: SpoolReader
+
+  constructor(spool: Spool) {
+    this.#reader = new SpoolReader(spool)
+    this.#readHead()
   }
 
-  #framed(digest: Digest, content: Uint8Array): Buffer {
-    this.#frame.length = 0
-    writeBlock(this.#frame, digest, content)
-    return this.#frame.view()
+  take(): Buffer {
+    const frame = this.#reader.take(this.#length)
+    this.#readHead()
+    return frame
+  }
+
+  #readHead(): void {
+    const head = this.#reader.isDone ? undefined : this.#reader.take(NODE_HEAD_BYTES)
+    this.place = head?.readDoubleBE(0) ?? Infinity
+    this.#length = head?.readUInt32BE(8) ?? 0
   }
 }
 

@@ -4,7 +4,7 @@ import { ByteWriter } from '../value/byte-writer.js'
 import { cidOfDigest, type Digest, digestOf } from '../cid.js'
 import { layerOf, type MstNode, writeNode } from './node.js'
 
-/** `first` counts the keys before the node's subtree. */
+/** `first` is the `position` at which the node's subtree began. */
 export type NodeListener = (digest: Digest, bytes: Buffer, first: number, layer: number) => void
 
 interface OpenNode extends MstNode {
@@ -14,10 +14,11 @@ interface OpenNode extends MstNode {
 
 /** Builds the tree of keys that arrive in order, holding one unfinished node for each layer. */
 export class MstBuilder {
+  /** Counts the keys, unless the caller sets it before each to a measure of its own. */
+  position = 0
   readonly #onNode: NodeListener | undefined
   readonly #open: (OpenNode | undefined)[] = []
   readonly #out = new ByteWriter()
-  #count = 0
 
   /** Children are reported before their parents. */
   constructor(onNode?: NodeListener) {
@@ -27,7 +28,7 @@ export class MstBuilder {
   /** Give the key's layer if it is known, which saves a hash. */
   add(key: string, value: Digest, layer = layerOf(key)): void {
     this.#closeBelow(layer)
-    if (this.#node(layer, this.#count++).entries.push({ key, value, right: null }) > LIMITS.mstWidth) {
+    if (this.#node(layer, this.position++).entries.push({ key, value, right: null }) > LIMITS.mstWidth) {
       throw new RepobaseError('limit', `${key}: its MST node would have more than ${LIMITS.mstWidth} entries`)
     }
   }
@@ -37,7 +38,7 @@ export class MstBuilder {
    * tree must have one such key.
    */
   addSubtree(root: Digest, layer: number): void {
-    this.#attach(root, layer, this.#count)
+    this.#attach(root, layer, this.position)
   }
 
   /** The CID of the root. A subtree's can lie above its highest key: give its `layer`. */

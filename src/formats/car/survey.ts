@@ -46,36 +46,24 @@ export const SURVEY: Job<SharedBlocks, Survey, void> = {
   start: (blocks) => (survey) => continueSurvey(IndexedBlocks.fromShared(blocks), survey),
 }
 
-/**
- * Takes parts until none is left. Blocks are read as they lie, which is much faster than by the tree.
- * All hashing comes first, to be over before the walk hashes keys: two threads that hash slow each other.
- */
+/** Takes parts until none is left. Blocks are read as they lie, which is much faster than by the tree. */
 export function continueSurvey(blocks: BlockStore, survey: Survey): void {
   const json = new JsonWriter()
   const step = Math.ceil(blocks.size / PARTS)
-  const turns = survey.types ? 2 * PARTS : PARTS
-  for (let turn; (turn = Atomics.add(survey.next, 0, 1)) < turns;) {
-    const from = (turn % PARTS) * step
-    const to = Math.min(from + step, blocks.size)
-    if (turn < PARTS) hashBlocks(blocks, from, to, survey.states)
-    else screenBlocks(blocks, from, to, survey, json)
+  for (let part; (part = Atomics.add(survey.next, 0, 1)) < PARTS;) {
+    surveyPart(blocks, part * step, Math.min((part + 1) * step, blocks.size), survey, json)
   }
 }
 
-function hashBlocks(blocks: BlockStore, from: number, to: number, states: Uint8Array): void {
-  for (let number = from; number < to; number++) {
-    states[number] = blocks.load(number).isIntact() ? INTACT : CHANGED
-  }
-}
-
-function screenBlocks(blocks: BlockStore, from: number, to: number, survey: Survey, json: JsonWriter): void {
-  const { types, seed } = survey
+function surveyPart(blocks: BlockStore, from: number, to: number, survey: Survey, json: JsonWriter): void {
+  const { states, types, seed } = survey
   for (let number = from; number < to; number++) {
     const block = blocks.load(number)
-    if (looksLikeNode(block)) continue
+    states[number] = block.isIntact() ? INTACT : CHANGED
+    if (!types || looksLikeNode(block)) continue
     json.out.length = 0
     const isPlain = json.write(block) === undefined && !json.isUnusual
-    if (isPlain) types![number] = fingerprint(block.words, json.typeStart, json.typeEnd, seed)
+    if (isPlain) types[number] = fingerprint(block.words, json.typeStart, json.typeEnd, seed)
   }
 }
 

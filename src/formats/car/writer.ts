@@ -11,7 +11,7 @@ import type { ExportPass } from '../export-pass.js'
 
 export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
   checkWritten(pass.source)
-  const writer = new CarWriter()
+  const writer = new CarWriter(pass.source.size)
   try {
     yield* signedPieces(pass, writer)
   } finally {

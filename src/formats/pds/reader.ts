@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import { binaryCid, Block, type BlockStore } from '../../atproto/car/blocks.js'
 import { MemoryBlocks } from '../../atproto/car/indexed-blocks.js'
 import type { Car } from '../../atproto/car/reader.js'
-import { digestAt, parseCid } from '../../atproto/cid.js'
+import { CID_BYTES, digestAt, formatCid, parseCid } from '../../atproto/cid.js'
 import { sliceOf, WHOLE_BYTES } from '../../base/byte-source.js'
 import { RepobaseError } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
@@ -53,66 +53,67 @@ function rootOf(connection: Connection, path: string): string {
   )
 }
 
-const CONTENT = "CAST(ifnull(content, '') AS BLOB)"
-const CONTENT_BY_ROWID = `SELECT ${CONTENT} FROM repo_block WHERE rowid = ?`
-const NO_CONTENT = Buffer.alloc(0)
+/** Rows under another kind of CID are passed over. */
+const IS_BLOCK = "cid GLOB 'bafyrei*'"
+const ROWS = "SELECT cid, CAST(ifnull(content, '') AS BLOB) FROM repo_block"
+const BY_ROWID = `${ROWS} WHERE rowid = ?`
+type Row = [cid: string, content: Buffer]
+
+/** A CID that cannot be read becomes one that nothing links to, and that no content matches. */
+function cidOfRow(text: string, content: Buffer): Buffer {
+  if (content.length > LIMITS.blockBytes) checkSize(`the block ${text}`, content.length, LIMITS.blockBytes)
+  return (text.length !== 32 && binaryCid(text)) || binaryCid('\0'.repeat(32))!
+}
 
 function copyBlocks(connection: Connection): MemoryBlocks {
   const blocks = new MemoryBlocks()
-  const rows = connection.statement<[string, Buffer]>(`SELECT cid, ${CONTENT} FROM repo_block`)
-  for (const [text, content] of rows.iterate()) {
-    const cid = binaryCid(text)
-    checkSize(`the block ${text}`, content.length, LIMITS.blockBytes)
-    if (cid) blocks.put(content, digestAt(cid, 0))
+  // The plus keeps SQLite from reading the rows in the order of their CIDs.
+  for (const [text, content] of connection.statement<Row>(`${ROWS} WHERE +${IS_BLOCK}`).iterate()) {
+    blocks.put(content, digestAt(cidOfRow(text, content), 0))
   }
   return blocks
 }
 
-/** Holds the CIDs, and reads a block's content when it is asked for. */
+/** Reads the table in place. It holds only the rowids, whose order numbers the blocks. */
 class BlockTable implements BlockStore {
   readonly size: number
   readonly #connection: Connection
   readonly #path: string
-  /** Blocks with no content. */
-  readonly #cids: MemoryBlocks
   readonly #rowids: Float64Array
 
   constructor(connection: Connection, path: string) {
-    const [count] = connection.statement<[number]>('SELECT count(*) FROM repo_block').get()!
     this.#connection = connection
     this.#path = path
-    this.#cids = new MemoryBlocks(count)
-    this.#rowids = new Float64Array(count)
-    const rows = connection.statement<[number, string]>('SELECT rowid, cid FROM repo_block ORDER BY rowid')
-    for (const [rowid, text] of rows.iterate()) {
-      const cid = binaryCid(text)
-      if (!cid) continue
-      this.#rowids[this.#cids.size] = rowid
-      this.#cids.put(NO_CONTENT, digestAt(cid, 0))
-    }
-    this.size = this.#cids.size
+    const rowids = connection.db.prepare<[], number>(`SELECT rowid FROM repo_block WHERE ${IS_BLOCK}`).pluck()
+    this.#rowids = Float64Array.from(rowids.iterate()).sort()
+    this.size = this.#rowids.length
   }
 
   find(cid: DataView, at: number): number {
-    return this.#cids.find(cid, at)
+    const text = formatCid(new Uint8Array(cid.buffer, cid.byteOffset + at, CID_BYTES))
+    const row = this.#get<[number]>('SELECT rowid FROM repo_block WHERE cid = ?', text)
+    if (!row) return -1
+    let low = 0
+    for (let high = this.size; low < high;) {
+      const middle = (low + high) >>> 1
+      if (this.#rowids[middle] < row[0]) low = middle + 1
+      else high = middle
+    }
+    return low
   }
 
   load(number: number): Block {
-    const known = this.#cids.load(number)
-    const content = this.#contentAt(this.#rowids[number])
-    if (content.length > LIMITS.blockBytes) {
-      checkSize(`the block ${known.cid}`, content.length, LIMITS.blockBytes)
-    }
-    return new Block(sliceOf(Buffer.concat([known.bytes.subarray(known.cidAt, known.start), content])))
+    const [text, content] = this.#get<Row>(BY_ROWID, this.#rowids[number])!
+    return new Block(sliceOf(Buffer.concat([cidOfRow(text, content), content])))
   }
 
   checkUnchanged(): void {
     this.#connection.consistently(() => undefined)
   }
 
-  #contentAt(rowid: number): Buffer {
+  #get<Found>(sql: string, parameter: string | number): Found | undefined {
     try {
-      return this.#connection.statement<[Buffer]>(CONTENT_BY_ROWID).get(rowid)![0]
+      return this.#connection.statement<Found>(sql).get(parameter)
     } catch (error) {
       this.checkUnchanged()
       throw asStoreError(this.#path, error)
