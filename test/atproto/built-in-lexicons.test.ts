@@ -33,6 +33,19 @@ test('every checked write applies them, and --no-validate does not', async () =>
   for (const command of commands) await box.ok(...command, '--no-validate')
 })
 
+test('a patch of many skips a record that it leaves broken', async () => {
+  const box = sandbox()
+  await box.ok('put', POST, RKEY, json({ $type: POST, text: 'undated' }), '--no-validate')
+  const patch = (fields) => box.cli('patch', POST, json(fields), '--all', '--yes')
+  expect(await patch({ langs: ['en'] })).toMatchObject({
+    status: 0,
+    out: '',
+    err: expect.stringContaining(RKEY),
+  })
+  await patch(post)
+  expect(await box.json('get', POST, RKEY)).toEqual({ $type: POST, ...post })
+})
+
 test('the library applies them where it checks', async () => {
   const repo = await memoryRepo()
   const write = { action: 'put', collection: 'chat.bsky.actor.declaration', rkey: 'self', record: {} }

@@ -45,6 +45,14 @@ test('it takes filters and a limit, and without --by gives one number', async ()
   expect(await box.fails(2, 'count', '--by', 'a b')).toContain('not the path of a field')
 })
 
+test('it takes a short name, and says why a path gives no value', async () => {
+  const box = await filled()
+  expect(await box.ok('count', 'note', '--not', 'langs', '--by', 'collection')).toBe(`${NOTE}\t2\n`)
+  expect((await box.cli('count', 'note', '--by', 'lang')).err).toContain('did you mean langs?')
+  await box.ok('put', NOTE, 'like', '{"subject":{"uri":"a"}}')
+  expect((await box.cli('count', 'note', '--by', 'subject')).err).toContain('name a field in it')
+})
+
 test('a terminal gets bars, with short runs of empty periods', async () => {
   const box = await filled()
   const shown = async (by, columns) =>

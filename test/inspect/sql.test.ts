@@ -148,6 +148,19 @@ describe('a query', () => {
     }
   })
 
+  test('is told of a collection that no record has', async () => {
+    const box = await filled()
+    const { out, err } = await box.cli('sql', "select count(*) from records where collection = 'note'")
+    expect([out, err]).toEqual(['0\n', expect.stringContaining(`did you mean ${NOTE}?`)])
+  })
+
+  test('for every column leaves the record room on a terminal', async () => {
+    const box = await filled()
+    expect(await box.ok('sql', 'select * from records', { columns: 160 })).toContain(
+      '"2024-01-31T23:30:00-09:00"}',
+    )
+  })
+
   test('binds its parameters as text', async () => {
     const box = await filled()
     const query = ['sql', 'select :a a, @b b, uri_did($uri) did, uri_did(1) none']

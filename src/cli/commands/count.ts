@@ -1,13 +1,15 @@
 import { Tally } from '../../inspect/count/tally.js'
+import { whyEmpty } from '../../repo/query/misses.js'
 import { countRecords } from '../../repo/query/query.js'
+import type { Source } from '../../repo/source.js'
 import { type FilterFlags, filterOptions } from '../flags/filters.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { once, wholeNumber } from '../flags/values.js'
 import { countsLayout } from '../output/bars.js'
 import { showCount } from '../output/records.js'
-import type { Define } from '../runtime/context.js'
-import { noteWhyEmpty, readQuery } from '../runtime/query.js'
+import type { Context, Define } from '../runtime/context.js'
+import { readQuery } from '../runtime/query.js'
 
 type Flags = FilterFlags & SourceFlags & { by?: string; limit?: number }
 
@@ -17,7 +19,7 @@ export const define: Define = (command, context) => {
     'count app.bsky.feed.post --by langs --since 2024-01-01',
     'count --by collection --db alice.car',
   ])
-    .argument('[collection]')
+    .argument('[collection]', 'its name, or the last segment of it')
     .option('--by <what>', 'year, month, day, weekday or hour (in UTC), collection, or a PATH', once)
     .option('--limit <n>', 'with --by, only the first rows; 0 for all', wholeNumber)
   sourceOptions(filterOptions(command)).action(async (collection: string | undefined, flags: Flags) => {
@@ -36,9 +38,20 @@ export const define: Define = (command, context) => {
       const most = tally.period ? Infinity : out.rowsFor(limit)
       out.all(countsLayout(by, rows.slice(0, most)), rows, most)
       if (tally.path && rows.length === 1 && rows[0].value === null) {
-        await noteWhyEmpty(context, source, { collection: query.collection, where: [tally.path] })
+        await noteWhyNoValue(context, source, query.collection, tally.path)
       }
       return rows.length > 0
     })
   })
+}
+
+async function noteWhyNoValue(
+  { out }: Context,
+  source: Source,
+  collection: string | undefined,
+  path: string,
+): Promise<void> {
+  const [cause] = await whyEmpty(source, { collection, where: [path] })
+  const advice = `none of these has a plain value at ${path}; if it is an object, name a field in it`
+  out.note(`Note: ${cause ?? advice}`)
 }

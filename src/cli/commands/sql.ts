@@ -5,6 +5,7 @@ import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { showSqlRows } from '../output/sql-rows.js'
 import type { Define } from '../runtime/context.js'
+import { noteWhyEmpty } from '../runtime/query.js'
 import { readRepo } from '../runtime/sources.js'
 
 type Flags = SourceFlags & { param?: SqlParameters }
@@ -41,7 +42,10 @@ export const define: Define = (command, context) => {
   sourceOptions(command).action(async (text: string, flags: Flags) => {
     const query = new SqlQuery(text, flags.param)
     try {
-      await readRepo(context, flags, (source) => query.add(source))
+      await readRepo(context, flags, async (source) => {
+        for (const collection of query.collections) await noteWhyEmpty(context, source, { collection })
+        await query.add(source)
+      })
       // The store is closed by now, so Ctrl-C can simply end the process. A handler would never get to run.
       showSqlRows(context.out, query)
     } finally {

@@ -1,19 +1,30 @@
 import { toBase64 } from '../../atproto/value/decode.js'
 import { inert } from '../../base/wording.js'
 import { JsonText, type Row } from '../../formats/json/rows.js'
+import { columnsOf } from '../../formats/sqlite/tables.js'
 import type { SqlQuery, SqlRow, SqlValue } from '../../inspect/sql/query.js'
+import { type Cell, cellText, type Layout } from './layout.js'
 import type { Output } from './output.js'
 
-/** Returns whether there were any. */
-export function showSqlRows(out: Output, query: SqlQuery): boolean {
-  const listing = out.listing<Row>({ columns: query.columns, empty: 'No rows.' })
-  let found = false
+export function showSqlRows(out: Output, query: SqlQuery): void {
+  const listing = out.listing(layoutOf(query.columns))
   for (const page of query.pages()) {
-    found = true
     if (!listing.add(page.map((row) => printable(row, query)))) break
   }
   listing.end()
-  return found
+}
+
+/** In a table of `select * from records`, these would leave the record no room. */
+const DETAIL = ['did', 'uri', 'cid']
+
+function layoutOf(columns: string[]): Layout<Row> {
+  const isWholeTable = columns.join() === columnsOf('records').join()
+  const cellOf = (name: string): Cell<Row> => ({
+    title: inert(name),
+    text: (row) => cellText(row[name]),
+    optional: isWholeTable && DETAIL.includes(name),
+  })
+  return { columns, table: () => columns.map(cellOf), empty: 'No rows.' }
 }
 
 function printable(row: SqlRow, { columns, recordColumns }: SqlQuery): Row {

@@ -34,7 +34,7 @@ export class SqlQuery {
 
   /** The collections to which the query keeps, as far as it names them. */
   get collections(): string[] {
-    return this.#needs.flatMap(({ collections = [] }) => collections)
+    return [...new Set(this.#needs.flatMap(({ collections = [] }) => collections))]
   }
 
   /** Copies what the query needs of a source, which may then be closed. If that fails, none of it is kept. */
@@ -55,7 +55,9 @@ export class SqlQuery {
     const origin = { did: source.head.did, now: source.now ?? Date.now() }
     const prefixes = collections?.map(collectionPrefix).sort(compareKeys) ?? ['']
     for (const prefix of prefixes) {
-      for await (const page of source.pages({ prefix, only: table })) explained(() => filler.add(page, origin))
+      for await (const page of source.pages({ prefix, only: table })) {
+        explained(() => filler.add(page, origin))
+      }
     }
   }
 
