@@ -55,6 +55,8 @@ export function readBase64(text: unknown): Buffer | undefined {
 
 const out = new ByteWriter()
 
+const SHORT_TEXT = 100
+
 /** Nobody reads more, and a record can have millions. */
 const MOST_PROBLEMS = 1000
 
@@ -100,12 +102,18 @@ class Encoder {
   }
 
   #text(text: string): void {
+    // Most text is short and plain, and then needs no call into Node.
+    if (text.length < SHORT_TEXT) {
+      const start = out.length
+      out.head(TEXT, text.length)
+      if (out.plain(text)) return
+      out.length = start
+    }
     if (!text.isWellFormed()) this.#note(this.unstorable, 'has half of a surrogate pair (remove it)')
     const length = Buffer.byteLength(text)
     checkRoom(length)
     out.head(TEXT, length)
-    if (length === text.length && length < 32) out.latin1(text)
-    else out.text(text)
+    out.text(text)
   }
 
   #number(number: number): void {
@@ -157,14 +165,28 @@ class Encoder {
     ) {
       this.#note(this.invalid, 'is a blob, and needs a ref link, a mimeType and an integer size')
     }
-    const fields = Object.keys(object)
-      .filter((name) => object[name] !== undefined)
-      .map((name) => ({ name, length: Buffer.byteLength(name) }))
-      .sort((a, b) => a.length - b.length || compareKeys(a.name, b.name))
-    out.head(MAP, fields.length)
-    for (const { name } of fields) {
+    const names = Object.keys(object).filter((name) => object[name] !== undefined)
+    if (!isInOrder(names)) names.sort(compareNames)
+    out.head(MAP, names.length)
+    for (const name of names) {
       this.#text(name)
       this.#child(name, object[name])
     }
   }
+}
+
+/** DAG-CBOR orders fields by the length of their names in UTF-8, and then by their bytes. */
+function compareNames(a: string, b: string): number {
+  return lengthInUtf8(a) - lengthInUtf8(b) || compareKeys(a, b)
+}
+
+function lengthInUtf8(name: string): number {
+  for (let i = 0; i < name.length; i++) if (name.charCodeAt(i) > 0x7f) return Buffer.byteLength(name)
+  return name.length
+}
+
+/** JSON that was made from DAG-CBOR is, and a sort has a cost even then. */
+function isInOrder(names: string[]): boolean {
+  for (let i = 1; i < names.length; i++) if (compareNames(names[i - 1], names[i]) > 0) return false
+  return true
 }

@@ -20,7 +20,9 @@ export async function readJsonSnapshot(
   try {
     const reader = new JsonReader(collector, formats)
     if (options.from) await reader.expect(options.from)
-    for await (const values of streamJsonValues(input)) for (const value of values) await reader.read(value)
+    for await (const values of streamJsonValues(input)) {
+      for (const value of values) if (!reader.readUsualRow(value)) await reader.read(value)
+    }
     return collector.finish(reader.finish() ?? refuse(`${input.name} is empty`, 'empty_file'))
   } catch (error) {
     collector.close()
@@ -50,6 +52,14 @@ class JsonReader {
     this.#kind = kind
     const module = await this.#formats[kind].json?.()
     if (module) this.#decide(kind, module.shape)
+  }
+
+  /** Reads a row of the same shape as those before, which saves a promise for nearly every line. */
+  readUsualRow({ value, line }: JsonValue): boolean {
+    const shape = this.#shape
+    if (!shape || shape.isDocument || !isObject(value) || !shape.recognises(value)) return false
+    shape.read(value, line, this.#collector)
+    return true
   }
 
   async read({ value, line, error }: JsonValue): Promise<void> {

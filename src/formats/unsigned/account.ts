@@ -43,7 +43,7 @@ export class Account {
       gaps: async () => gaps,
       async get(keys) {
         if (failure) throw failure
-        return sorter.get(id, keys)
+        return keys.flatMap((key) => sorter.get(id, key) ?? [])
       },
       async *pages(range = {}) {
         if (failure) throw failure

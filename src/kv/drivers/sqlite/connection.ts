@@ -34,7 +34,7 @@ export class Connection {
   /** A private database for one task. It stays in memory until it outgrows its cache, then in a nameless file. */
   static temporary(): Connection {
     const connection = new Connection('', {})
-    connection.db.exec('PRAGMA cache_size = -16000; PRAGMA temp_store = FILE')
+    connection.db.exec('PRAGMA page_size = 8192; PRAGMA cache_size = -32000; PRAGMA temp_store = FILE')
     return connection
   }
 
