@@ -1,6 +1,6 @@
 import { readCommit } from '../atproto/commit.js'
 import { listCollections } from '../repo/query/collections.js'
-import type { Source } from '../repo/source.js'
+import { isProven, type Source } from '../repo/source.js'
 import { openGaps } from '../repo/upstream/gaps.js'
 
 export interface Info {
@@ -19,6 +19,8 @@ export interface Info {
   data: string | null
   prev: string | null
   version: number | null
+  /** Whether the records, with pending edits taken back, give that commit's root. */
+  proven: boolean
 }
 
 /** Whose records a source has, how many, and the commit that they rest on. */
@@ -41,5 +43,6 @@ export async function infoOf(source: Source): Promise<Info> {
     data,
     prev,
     version,
+    proven: await isProven(source),
   }
 }

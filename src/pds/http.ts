@@ -1,6 +1,7 @@
 import { type Fields, isObject } from '../atproto/value/encode.js'
 import { messageOf, RepobaseError } from '../base/errors.js'
 import { readStream } from '../formats/files/input.js'
+import { LIMITS } from '../base/limits.js'
 import { MINUTE, SECOND, sleep } from '../base/time.js'
 import { grouped } from '../base/wording.js'
 
@@ -45,7 +46,17 @@ export interface Answer {
   body: Buffer
 }
 
+/** An answer whose body is still to come. */
+export interface Incoming extends Omit<Answer, 'body'> {
+  url: URL
+  chunks: AsyncIterable<Uint8Array>
+}
+
 const ATTEMPTS = 4
+
+async function readAnswer({ url, status, headers, chunks }: Incoming): Promise<Answer> {
+  return { status, headers, body: await readStream(chunks, placeOf(url), LIMITS.valueBytes) }
+}
 
 function placeOf({ host, pathname }: URL): string {
   return pathname.startsWith('/xrpc/') ? `${host} (${pathname.split('.').at(-1)})` : host
@@ -72,14 +83,22 @@ export class Network {
     return this.options.timeout ?? MINUTE
   }
 
-  /** Waits out rate limits. Throws `Refusal` or `LostAnswer`. */
-  async request(url: URL, init: RequestInit = {}): Promise<Answer> {
+  /** For an answer that is small enough to hold. */
+  request(url: URL, init: RequestInit = {}): Promise<Answer> {
+    return this.stream(url, init, readAnswer)
+  }
+
+  /** Gives `read` the body of a success. Waits out rate limits. Throws `Refusal` or `LostAnswer`. */
+  async stream<T>(url: URL, init: RequestInit, read: (incoming: Incoming) => Promise<T>): Promise<T> {
     for (;;) {
-      const answer = await this.#exchange(url, init)
-      if (answer.status < 300) return answer
-      if (answer.status >= 500) throw new LostAnswer(new Refusal(url, answer).message)
-      if (answer.status !== 429) throw new Refusal(url, answer)
-      await this.waitForReset(answer.headers)
+      const outcome = await this.#exchange(url, init, async (incoming) =>
+        incoming.status < 300 ? { result: await read(incoming) } : { failure: await readAnswer(incoming) },
+      )
+      if (!outcome.failure) return outcome.result
+      const { status, headers } = outcome.failure
+      if (status >= 500) throw new LostAnswer(new Refusal(url, outcome.failure).message)
+      if (status !== 429) throw new Refusal(url, outcome.failure)
+      await this.waitForReset(headers)
     }
   }
 
@@ -117,7 +136,7 @@ export class Network {
     await (this.options.sleep ?? sleep)(milliseconds)
   }
 
-  async #exchange(url: URL, init: RequestInit): Promise<Answer> {
+  async #exchange<T>(url: URL, init: RequestInit, read: (incoming: Incoming) => Promise<T>): Promise<T> {
     const { onProgress } = this.options
     const controller = new AbortController()
     const watchdog = setTimeout(
@@ -134,7 +153,7 @@ export class Network {
     }
     try {
       const { status, headers, body } = await fetch(url, { ...init, signal: controller.signal })
-      return { status, headers, body: await readStream(watched(body ?? []), placeOf(url)) }
+      return await read({ url, status, headers, chunks: watched(body ?? []) })
     } catch (error) {
       if (error instanceof RepobaseError) throw error
       throw new LostAnswer(`${placeOf(url)}: ${rootCause(error)}`, error)

@@ -1,15 +1,15 @@
-import { cidOf } from '../atproto/cid.js'
 import { RepobaseError } from '../base/errors.js'
-import type { Counts } from '../repo/change.js'
-import { type ImportOptions, importSource } from '../repo/upstream/import.js'
+import { grouped } from '../base/wording.js'
 import type { RepoBase } from '../repo/repo-base.js'
-import { checkSameDid } from '../repo/source.js'
-import type { Snapshot } from '../formats/snapshot.js'
+import { checkSameDid, type Source } from '../repo/source.js'
+import { importInto, type ImportOptions } from '../repo/upstream/import.js'
+import type { IntakeSummary } from '../repo/upstream/intake.js'
 import { Network, type NetworkOptions } from './http.js'
 import { resolveAccount } from './identity.js'
 import { Remote } from './remote.js'
 import { originsOf, recallServers, rememberServers, type Servers } from './servers.js'
 import type { Password } from './session.js'
+import { heldBy, sync } from './sync.js'
 
 export interface PullOptions
   extends Pick<Servers, 'plc'>, NetworkOptions, Omit<ImportOptions, 'onProgress' | 'command'> {
@@ -19,76 +19,97 @@ export interface PullOptions
   pds?: string | false
   /** Used only if the account is deactivated or taken down, and so open to its owner alone. */
   password?: Password
-  /** Takes what can be proven from a repo that the server holds damaged. */
+  /** Downloads everything, whatever the repo holds. */
+  full?: boolean
+  /** Downloads everything, and takes what can be proven of it if the server holds it damaged. */
   salvage?: boolean
+  /** Told when the server that is asked comes from an earlier pull, and is not the account's own. */
+  onRememberedServer?: (server: string, home: string) => void
+  /** Sees a download before it is imported. */
+  onDownload?: (download: Source) => void | Promise<void>
 }
 
-export interface Fetched {
+export interface PullSummary extends IntakeSummary {
   did: string
   rev: string | null
-  servers: Servers
-  /** Undefined if the repo already has the server's rev. */
-  source: Snapshot | undefined
+  downloaded: boolean
 }
 
-/** The first half of a pull. It only reads the repo, and holds no lock while it downloads. */
-export async function fetchUpstream(repo: RepoBase, options: PullOptions): Promise<Fetched> {
-  const [head, known] = await repo.read(async (view) => [view.head, await recallServers(view)] as const)
-  const name = options.account ?? repo.did
-  if (name === null) {
-    throw new RepobaseError('usage', 'this repo has no DID yet', { reason: 'no_account' })
-  }
-  const { pds = known.pds, plc = known.plc } = options
-  const named = originsOf({ pds: pds || undefined, plc })
+/** Opens a repo for some work. Through one, a pull makes no store until there is something to put in it. */
+export type RepoOpener = <T>(purpose: 'read' | 'write', work: (repo: RepoBase) => Promise<T>) => Promise<T>
 
-  const network = new Network(options)
-  const account = await resolveAccount(name, named, network)
-  const { did, home } = account
-  // The account's own PDS needs no remembering, and so a later pull follows the account if it moves.
-  const servers = { ...named, pds: named.pds === home ? undefined : named.pds }
-  const isRemembered = options.pds === undefined && servers.pds !== undefined
-  if (isRemembered) {
-    options.onNotice?.(
-      `Asking ${servers.pds}, remembered from an earlier pull. The account's own PDS is ${home}; --no-pds goes back to it.`,
-    )
-  }
-
-  // A remembered server may be a mere mirror, and gets no token.
-  const remote = new Remote(
-    network,
-    account,
-    servers.pds ?? home,
-    isRemembered ? undefined : options.password,
+/**
+ * Brings the repo's upstream to the account's present commit, verified against the account's key.
+ * Local edits survive, and no lock is held during a download.
+ */
+export async function pull(target: RepoBase | RepoOpener, options: PullOptions = {}): Promise<PullSummary> {
+  const open: RepoOpener = typeof target === 'function' ? target : (_, work) => work(target)
+  const { replace, full, salvage = false } = options
+  const { did, held, known } = await open('read', (repo) =>
+    repo.read(async (view) => ({
+      did: repo.did,
+      held: replace || full || salvage ? undefined : await heldBy(view),
+      known: await recallServers(view),
+    })),
   )
+  const name = options.account ?? did
+  if (name === null) throw new RepobaseError('usage', 'this repo has no DID yet', { reason: 'no_account' })
+  const { remote, servers } = await reach(name, known, options)
+  if (!replace) checkSameDid(did, remote.account.did, name, 'other_account')
+
+  let summary!: PullSummary
   try {
-    if (!options.replace) {
-      checkSameDid(repo.did, did, name, 'other_account')
-      const held = head.synced && head.commit && !options.salvage && cidOf(head.commit)
-      if (held && held === (await remote.latestCommit())?.cid) {
-        return { did, rev: head.rev, servers, source: undefined }
-      }
-    }
-    const source = await remote.download(options.salvage)
-    return { did, rev: source.head.rev, servers, source }
+    const download = await sync(remote, held, salvage, async (download) => {
+      if (download) await options.onDownload?.(download)
+      summary = await open('write', (repo) => store(repo, download, remote, servers, options))
+    })
+    download?.close()
+    return summary
   } finally {
     await remote.close()
   }
 }
 
-export interface PullSummary extends Counts, Pick<Fetched, 'did' | 'rev'> {
-  downloaded: boolean
+/** Also gives the servers to remember. */
+async function reach(
+  name: string,
+  known: Servers,
+  options: PullOptions,
+): Promise<{ remote: Remote; servers: Servers }> {
+  const { pds = known.pds, plc = known.plc } = options
+  const named = originsOf({ pds: pds || undefined, plc })
+  const network = new Network(options)
+  const account = await resolveAccount(name, named, network)
+  const { home } = account
+  // The account's own PDS needs no remembering, and so a later pull follows the account if it moves.
+  const servers = { ...named, pds: named.pds === home ? undefined : named.pds }
+  const isRemembered = options.pds === undefined && servers.pds !== undefined
+  if (isRemembered) options.onRememberedServer?.(servers.pds!, home)
+  // A remembered server may be a mere mirror, and gets no token.
+  const password = isRemembered ? undefined : options.password
+  return { remote: new Remote(network, account, servers.pds ?? home, password), servers }
 }
 
-/** Downloads an account's repo, verifies it against the account's key, and imports it. Local edits survive. */
-export async function pull(repo: RepoBase, options: PullOptions = {}): Promise<PullSummary> {
-  const { did, rev, servers, source } = await fetchUpstream(repo, options)
-  const {
-    created = 0,
-    updated = 0,
-    deleted = 0,
-  } = source
-    ? await importSource(repo, source, { ...options, onProgress: undefined, command: `pull ${did}` })
-    : {}
-  if (!options.dryRun) await rememberServers(repo, servers)
-  return { created, updated, deleted, did, rev, downloaded: source !== undefined }
+async function store(
+  repo: RepoBase,
+  download: Source | undefined,
+  { account }: Remote,
+  servers: Servers,
+  options: PullOptions,
+): Promise<PullSummary> {
+  const { did, handle } = account
+  let rev: string | null = null
+  let replacedScratch: string[] = []
+  const summary = await repo.change(options, async (set) => {
+    // First, so that an undo of the import leaves them.
+    await rememberServers(set, did, servers)
+    const onProgress = (done: number): void => options.onProgress?.(`Importing: ${grouped(done)}`)
+    const importing = { ...options, onProgress, command: `pull ${did}` }
+    if (download) replacedScratch = await importInto(set, download, importing, { kind: 'import' })
+    // So that the next pull need not read every record again.
+    else if (!(await set.rememberedProof())) await set.prover()
+    set.state.upstream = { ...set.head, handle }
+    rev = set.head.rev
+  })
+  return { ...summary, replacedScratch, did, rev, downloaded: download !== undefined }
 }

@@ -1,9 +1,11 @@
+import { getBlock } from '../atproto/car/blocks.js'
+import { readCar } from '../atproto/car/reader.js'
 import { readPublicKey, signatureProblem } from '../atproto/signing-keys.js'
-import { hasCode, RepobaseError } from '../base/errors.js'
-import { bytesInMemory } from '../base/byte-source.js'
-import { openCar } from '../formats/car/open.js'
+import { RepobaseError } from '../base/errors.js'
+import { openCarStream } from '../formats/car/open.js'
 import type { CarSource } from '../formats/car/source.js'
-import { LostAnswer, type Network, parseBody, Refusal, xrpcUrl } from './http.js'
+import { splitKey } from '../repo/keys.js'
+import { type Incoming, type Network, parseBody, Refusal, xrpcUrl } from './http.js'
 import type { Account } from './identity.js'
 import { type Password, Session } from './session.js'
 
@@ -59,38 +61,38 @@ export class Remote {
   /** Undefined if the server does not say; not all have this call. */
   async latestCommit(): Promise<CommitRef | undefined> {
     const url = xrpcUrl(this.server, 'sync.getLatestCommit', { did: this.account.did })
-    const answer = await this.network.request(url).catch(() => undefined)
+    const answer = await this.network.request(url, { redirect: 'manual' }).catch(() => undefined)
     return answer && commitRefIn(parseBody(answer.body))
   }
 
-  /**
-   * The whole repo, checked block by block and against the key in the DID document.
-   * With `salvage`, damage that outlasts every attempt is gone around.
-   */
-  async download(salvage = false): Promise<CarSource> {
+  /** What is new since a rev, or everything. It may lack blocks. Close the result. */
+  async download({ since, salvage }: { since?: string; salvage?: boolean }): Promise<CarSource> {
     const { did, document } = this.account
     const { host } = new URL(this.server)
-    const url = xrpcUrl(this.server, 'sync.getRepo', { did })
-    const source = await this.network.retrying(async (isLast) => {
-      const { body } = await this.read((headers) => this.network.request(url, { headers }))
-      this.network.options.onProgress?.('Checking the download')
-      try {
-        const source = await openCar(`the repo on ${host}`, bytesInMemory(body), {
-          salvage: salvage && isLast,
-        })
-        await source.get([])
-        return source
-      } catch (error) {
-        // A download can end early without a sign, and a PDS does not hold the repo still for an export.
-        if (!hasCode(error, 'damaged', 'invalid_input')) throw error
-        throw new LostAnswer(error.message.split('\n')[0], error)
-      }
-    })
+    const url = xrpcUrl(this.server, 'sync.getRepo', since ? { did, since } : { did })
+    const open = ({ chunks }: Incoming): Promise<CarSource> =>
+      openCarStream(`the repo on ${host}`, chunks, { salvage })
+    const source = await this.read((headers) => this.network.stream(url, { headers }, open))
     const problem =
       source.commit.did === did
         ? await signatureProblem(source.commit, await readPublicKey(document))
         : `it is the repo of ${source.commit.did}`
     if (!problem) return source
-    throw new RepobaseError('damaged', `what ${host} sent is not proven to be from ${did}: ${problem}`)
+    source.close()
+    throw new Forgery(`what ${host} sent is not proven to be from ${did}: ${problem}`)
+  }
+
+  /** The record that the server has at a key, if it has that CID. */
+  async record(key: string, cid: string): Promise<Buffer | undefined> {
+    const url = xrpcUrl(this.server, 'sync.getRecord', { did: this.account.did, ...splitKey(key) })
+    const { body } = await this.read((headers) => this.network.request(url, { headers }))
+    return getBlock(readCar(body).blocks, cid)
+  }
+}
+
+/** Asking again would not help. */
+export class Forgery extends RepobaseError {
+  constructor(message: string) {
+    super('damaged', message)
   }
 }

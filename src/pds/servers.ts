@@ -1,8 +1,8 @@
 import { RepobaseError } from '../base/errors.js'
 import { OWN_PREFIX } from '../repo/keys.js'
-import type { RepoBase } from '../repo/repo-base.js'
 import { jsonWrite } from '../repo/state.js'
 import type { RepoView } from '../repo/view.js'
+import type { ChangeSet } from '../repo/write/change-set.js'
 
 export interface Servers {
   /** Talk to this server in place of the PDS that the DID document names. */
@@ -34,9 +34,7 @@ export async function recallServers({ kv, head }: RepoView): Promise<Servers> {
   return did === head.did ? servers : {}
 }
 
-export async function rememberServers(repo: RepoBase, servers: Servers): Promise<void> {
-  await repo.change({}, (set) => {
-    const write = jsonWrite(SERVERS_KEY, JSON.stringify({ did: set.head.did, ...servers }))
-    return set.writePlain(new Map([[SERVERS_KEY, write]]))
-  })
+export function rememberServers(set: ChangeSet, did: string, servers: Servers): Promise<void> {
+  const write = jsonWrite(SERVERS_KEY, JSON.stringify({ did, ...servers }))
+  return set.writePlain(new Map([[SERVERS_KEY, write]]))
 }

@@ -13,6 +13,10 @@ export interface Head {
   commit: Buffer | null
   /** The handle that the last pull saw. */
   handle?: string
+  /** The last rev that was known whole. What is held, and what is lacking, was true then or later. */
+  floor?: string | null
+  /** The few keys for which the floor does not vouch, as a merge brought them from before it. */
+  behind?: readonly string[]
 }
 
 export const NO_HEAD: Head = { did: null, rev: null, commit: null }
@@ -64,6 +68,8 @@ export interface Source {
   pages(range?: EntryRange): AsyncIterable<RepoEntry[]>
   /** What damage has hidden of the upstream. `openGaps` leaves out those that have since closed. */
   gaps?(): Promise<Gap[]>
+  /** Set for a store; ask through `isProven`. */
+  proves?(afresh: boolean): Promise<boolean>
   /** Counts the entries under a prefix without reading them. */
   measure?(prefix: string, only: 'records' | 'tombstones'): Promise<Size>
   /** Checks what lies beneath the records, such as a store's file and its proof. */
@@ -91,6 +97,24 @@ export type SourceOrRepo = Source | { read<T>(work: (source: Source) => Promise<
 /** Gives `work` the source itself, or one consistent view of the repo. */
 export function asSource<T>(from: SourceOrRepo, work: (source: Source) => Promise<T>): Promise<T> {
   return 'read' in from ? from.read(work) : work(from)
+}
+
+/**
+ * Whether the records, with pending edits taken back, give the root of the commit.
+ * With `afresh`, a store computes that from its records, whatever it remembers.
+ */
+export async function isProven(source: Source, afresh = false): Promise<boolean> {
+  return source.proves?.(afresh) ?? source.signed === 'complete'
+}
+
+/** The latest rev as of which a key's upstream is known; empty if there is none. */
+export function knownAt(
+  { floor, behind }: Pick<Head, 'floor' | 'behind'>,
+  key: string,
+  entry: RepoEntry | undefined,
+): string {
+  const seen = entry?.facts.seen ?? ''
+  return floor && floor > seen && !behind?.includes(key) ? floor : seen
 }
 
 export function checkWritten({ absence }: Source): void {

@@ -9,8 +9,9 @@ import type { Entry, Size } from '../kv/types.js'
 import { type Covered, readCovered } from './covered.js'
 import { entriesIn, RECORD_TYPE, type RepoEntry, TOMBSTONE_TYPE } from './entry.js'
 import { OWN_PREFIX, RESERVED_PREFIX, splitKey } from './keys.js'
-import type { Audit, EntryRange, ReservedEntry, Source } from './source.js'
-import type { RepoState, Upstream } from './state.js'
+import type { Audit, EntryRange, ReservedEntry } from './source.js'
+import type { Proof, RepoState, StoredRepo, Upstream } from './state.js'
+import { readGaps } from './upstream/gaps.js'
 
 const CONTENT_TYPES = { records: RECORD_TYPE, tombstones: TOMBSTONE_TYPE }
 
@@ -23,19 +24,21 @@ export interface Opening {
 }
 
 /** A repo inside a transaction. */
-export class RepoView implements Source {
+export class RepoView implements StoredRepo {
   readonly name: string
   readonly kind = 'store'
   readonly kv: ReadTransaction
   readonly state: RepoState
   readonly absence: RepobaseError | undefined
+  protected readonly stateVersion: number | undefined
   #covered: Promise<Covered> | undefined
 
-  constructor(name: string, kv: ReadTransaction, { state, absence }: Opening) {
+  constructor(name: string, kv: ReadTransaction, { state, stateVersion, absence }: Opening) {
     this.name = name
     this.kv = kv
     this.state = { ...state }
     this.absence = absence
+    this.stateVersion = stateVersion
   }
 
   get head(): Upstream {
@@ -46,8 +49,17 @@ export class RepoView implements Source {
     return this.kv.now
   }
 
-  async gaps(): Promise<Gap[]> {
-    return this.head.gaps
+  gaps(): Promise<Gap[]> {
+    return readGaps(this)
+  }
+
+  async rememberedProof(): Promise<Proof | null> {
+    const { proof } = this.state
+    return proof && !proof.void && (await this.kv.version()) === this.stateVersion ? proof : null
+  }
+
+  async proves(afresh: boolean): Promise<boolean> {
+    return (await import('./upstream/proof.js')).provesCommit(this, afresh)
   }
 
   async audit(): Promise<Audit> {

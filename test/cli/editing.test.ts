@@ -171,7 +171,7 @@ describe('history', () => {
   test('a first import keeps no copies, and undoing it leaves nothing for a push', async () => {
     const box = await imported(2000)
     expect(
-      (await box.json('kv', 'scan', '__repobase__/')).reduce((sum, { size }) => sum + size, 0),
+      (await box.json('kv', 'scan', '__repobase__/history/')).reduce((sum, { size }) => sum + size, 0),
     ).toBeLessThan(1000)
     await box.ok('delete', NOTE, 'n0001')
     await box.ok('undo')

@@ -112,7 +112,9 @@ test('a lost subtree stays a gap until a backup proves to hold it', async () => 
 test('a partial snapshot deletes nothing', async () => {
   const box = sandbox()
   await box.ok('import', box.write('a.car', await carOf(notes(40))))
-  const fewer = Object.entries(notes(40)).slice(5)
+  const fewer = Object.entries(notes(40))
+    .slice(5)
+    .with(0, [`${NOTE}/n05`, note('changed')])
   await box.ok(
     'import',
     box.write('b.car', await carOf(fewer, { revision: 2, ...without(({ leaves }) => leaves[0]) })),

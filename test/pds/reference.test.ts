@@ -67,7 +67,7 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
     expect(await box.json('push', '--yes', ...servers)).toEqual({ created: 0, updated: 0, deleted: 100 })
     expect(proxy.count('applyWrites')).toBe(3)
 
-    expect(await box.json('pull', ...servers)).toMatchObject({ created: 1, updated: 0, deleted: 0 })
+    expect(await box.json('pull', ...servers)).toMatchObject({ downloaded: false })
     await box.ok('delete', NOTE, 'scratch')
     await expectInSync()
     expect([await box.ok('list', '--count'), await box.json('get', NOTE, 'meanwhile')]).toEqual([

@@ -12,6 +12,7 @@ import {
   verify,
 } from '../../src/index.js'
 import { cidOfEntry } from '../../src/repo/entry.js'
+import { knownAt } from '../../src/repo/source.js'
 import { carOf, note, NOTE, rev } from '../support/cars.js'
 import { seeded } from '../support/random.js'
 import { collect, manualClock, memoryRepo } from '../support/sandbox.js'
@@ -19,9 +20,14 @@ import { collect, manualClock, memoryRepo } from '../support/sandbox.js'
 const RKEYS = ['a', 'b', 'c', 'd', 'e']
 const SEEDS = Array.from({ length: 40 }, (_, seed) => seed)
 
-const entriesOf = (repo) => repo.read((view) => collect(view.pages()))
-const stateOf = async (repo) =>
-  (await entriesOf(repo)).map((entry) => [entry.key, cidOfEntry(entry), entry.facts])
+const stateOf = (repo) =>
+  repo.read(async (view) =>
+    (await collect(view.pages())).map((entry) => [
+      entry.key,
+      cidOfEntry(entry),
+      entry.facts.base ? entry.facts : { ...entry.facts, seen: knownAt(view.head, entry.key, entry) },
+    ]),
+  )
 const ifConflict = (value) => (error) => (error.code === 'conflict' ? value : Promise.reject(error))
 
 async function viaNdjson(repo) {

@@ -2,13 +2,16 @@ import { Option } from 'commander'
 import { describeGap } from '../../atproto/fault.js'
 import { RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
-import { fillGaps, type FillSummary, openGaps } from '../../repo/upstream/gaps.js'
+import type { Source } from '../../repo/source.js'
+import { fillGaps, type FillSummary } from '../../repo/upstream/fill-gaps.js'
+import { openGaps } from '../../repo/upstream/gaps.js'
+import { importSource } from '../../repo/upstream/import.js'
 import { type ChangeFlags, changeOptions, type SideFlags, sideOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { runChange, showCounts } from '../runtime/changes.js'
 import type { Context, Define } from '../runtime/context.js'
-import { runImport } from '../runtime/import-flow.js'
+import { noteReplacedScratch, progressOf, runImport } from '../runtime/import-flow.js'
 import { readSource } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
@@ -24,7 +27,7 @@ export const define: Define = (command, context) => {
       'import backup.car --fill-gaps',
       'import - --did did:web:example.com < jetstream.ndjson',
     ],
-    "A CAR is checked whole and becomes the repo's upstream; local edits survive. Anything else is written as local edits.",
+    "A CAR becomes the repo's upstream, and one that lacks blocks is completed from the repo. Events are news of the upstream. Local edits survive both. Anything else is written as local edits.",
   )
     .argument('<source>', 'a snapshot file, a folder, a store, or - for standard input')
     .option('--source-namespace <name>', 'which repo of a store to take, if not that of -n')
@@ -43,21 +46,32 @@ export const define: Define = (command, context) => {
           `${source.name} belongs to ${source.head.did ?? 'no account'}, not to ${flags.did}`,
         )
       }
-      // A CAR that lacks blocks is refused here, before a store is made for it.
-      await source.get([])
       if (flags.fillGaps) {
         const filled = await writeRepo(context, flags, (repo) =>
           runChange(context, flags, { counts: true }, (run) => fillGaps(repo, source, run)),
         )
+        noteReplacedScratch(context, filled)
         return filled && showFilled(context, filled)
       }
-      const summary = await writeRepo(context, { ...flags, access: 'load' }, (repo) =>
-        runImport(context, repo, source, flags),
+      await checkCanComplete(context, source)
+      const onProgress = progressOf(context, 'Importing', source)
+      const summary = await runImport(context, flags, source.name, (run) =>
+        writeRepo(context, { access: 'load', dryRun: run.dryRun }, (repo) =>
+          importSource(repo, source, { ...run, onProgress }),
+        ),
       )
       const gaps = await openGaps(source)
       showCounts(context, summary, `Imported ${source.name}`, flags.salvage ? { gaps } : {})
     })
   })
+}
+
+/** Refuses a CAR that lacks blocks before a store is made for it: only a repo can complete one. */
+async function checkCanComplete(context: Context, source: Source): Promise<void> {
+  if (source.events || !(await source.tree?.gaps())?.length) return
+  await writeRepo(context, { access: 'load', dryRun: true }, (repo) =>
+    repo.read(async ({ absence }) => absence && source.get([])),
+  )
 }
 
 function showFilled(context: Context, { differing, gaps, ...counts }: FillSummary): void {

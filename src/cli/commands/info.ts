@@ -20,6 +20,7 @@ const INFO: Layout<Info> = {
     'data',
     'prev',
     'version',
+    'proven',
   ],
   table: (screen) => [
     { title: 'kind', text: (info) => info.kind },
@@ -28,6 +29,7 @@ const INFO: Layout<Info> = {
     { title: 'commit', text: ({ commit, version }) => commit && `${commit} (v${version})` },
     { title: 'data', text: (info) => info.data },
     { title: 'prev', text: (info) => info.prev },
+    { title: 'proven', text: ({ commit, proven }) => commit && (proven ? 'yes' : 'no') },
     { title: 'collections', text: (info) => info.collections },
     { title: 'records', text: (info) => info.records },
     { title: 'size', text: (info) => screen.bytes(info.bytes) },

@@ -5,7 +5,7 @@ import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { runChange, showCounts } from '../runtime/changes.js'
 import type { Define } from '../runtime/context.js'
-import { progressOf } from '../runtime/import-flow.js'
+import { noteReplacedScratch, progressOf } from '../runtime/import-flow.js'
 import { readSource } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
@@ -14,7 +14,7 @@ export const define: Define = (command, context) => {
     command,
     'join another replica of the same repo',
     ['merge laptop.db', 'merge phone.ndjson --dry-run'],
-    'The last writer wins each record, a delete is a write, and absence deletes nothing.',
+    'Of two edits the later wins, and a delete is an edit. The later proven upstream outranks an older copy.',
   )
     .argument('<source>', 'a store, an NDJSON export or any other snapshot')
     .option('--source-namespace <name>', 'which repo of a store to take, if not that of -n')
@@ -25,6 +25,7 @@ export const define: Define = (command, context) => {
         const summary = await writeRepo(context, { ...flags, access: 'load' }, (repo) =>
           runChange(context, flags, { counts: true }, (run) => merge(repo, source, { onProgress, ...run })),
         )
+        noteReplacedScratch(context, summary)
         if (summary?.scratch) {
           context.out.note(
             `Left out ${counted(summary.scratch, 'record')} with a TTL; such records are never merged.`,

@@ -1,55 +1,52 @@
-import { fetchUpstream } from '../../pds/pull.js'
-import { rememberServers } from '../../pds/servers.js'
-import { countChanges } from '../../repo/change.js'
+import { pull, type PullOptions, type RepoOpener } from '../../pds/pull.js'
 import { type ChangeFlags, changeOptions, type SideFlags, sideOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
 import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
 import { showCounts } from '../runtime/changes.js'
-import type { Define } from '../runtime/context.js'
+import type { Context, Define } from '../runtime/context.js'
 import { runImport } from '../runtime/import-flow.js'
 import { announce } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
+type Flags = NetworkFlags & SideFlags & ChangeFlags & Pick<PullOptions, 'full' | 'salvage'>
+
 export const define: Define = (command, context) => {
   describeCommand(
     command,
-    "download an account's repo, verify it and import it",
+    "download what is new in an account's repo, and verify it",
     ['pull alice.example.com', 'pull', 'pull --theirs'],
     'Local edits survive, and later pulls remember the account and the servers. Only a deactivated account needs a login, with the password in ATP_PASSWORD.',
   ).argument('[account]', "a handle or a DID; the repo's own unless given")
-  command.option('--salvage', 'take what can be proven from a repo that the server holds damaged')
+  command
+    .option('--full', 'download everything, not only what is new')
+    .option('--salvage', 'take what can be proven from a repo that the server holds damaged')
   networkOptions(command).option('--no-pds', 'forget the server that an earlier --pds named')
-  changeOptions(sideOptions(command)).action(
-    async (
-      account: string | undefined,
-      flags: NetworkFlags & SideFlags & ChangeFlags & { salvage?: boolean },
-    ) => {
-      // No store is made until there is something to put in it.
-      const { did, rev, servers, source } = await writeRepo(
-        context,
-        { access: 'load', dryRun: true },
-        (repo) =>
-          fetchUpstream(repo, {
-            ...networkOf(context, flags),
-            account,
-            replace: flags.replace,
-            salvage: flags.salvage,
-            password: context.env('ATP_PASSWORD'),
-          }),
-      )
-      if (source) await announce(context, source)
-      const counts = await writeRepo(context, { ...flags, access: 'load' }, async (repo) => {
-        const counts = source
-          ? await runImport(context, repo, source, flags, `pull ${did}`)
-          : countChanges([])
-        if (!flags.dryRun) await rememberServers(repo, servers)
-        return counts
-      })
-      showCounts(context, counts, source ? `Pulled ${did}` : `Already at rev ${rev}`, {
-        did,
-        rev,
-        downloaded: source !== undefined,
-      })
-    },
-  )
+  changeOptions(sideOptions(command)).action(async (account: string | undefined, flags: Flags) => {
+    const options: PullOptions = {
+      ...networkOf(context, flags),
+      account,
+      full: flags.full,
+      salvage: flags.salvage,
+      password: context.env('ATP_PASSWORD'),
+      onDownload: (download) => announce(context, download),
+      onRememberedServer: (server, home) =>
+        context.out.note(
+          `Asking ${server}, remembered from an earlier pull. The account's own PDS is ${home}; --no-pds goes back to it.`,
+        ),
+    }
+    const summary = await runImport(context, flags, account ?? 'its account', (run) =>
+      pull(openerFor(context, run.dryRun), { ...options, ...run }),
+    )
+    if (!summary) return
+    const { did, rev, downloaded } = summary
+    showCounts(context, summary, downloaded ? `Pulled ${did}` : `Already at rev ${rev}`, {
+      did,
+      rev,
+      downloaded,
+    })
+  })
+}
+
+function openerFor(context: Context, dryRun = false): RepoOpener {
+  return (purpose, work) => writeRepo(context, { access: 'load', dryRun: dryRun || purpose === 'read' }, work)
 }

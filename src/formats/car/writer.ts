@@ -5,7 +5,7 @@ import { isDid } from '../../atproto/syntax.js'
 import { nextTid } from '../../atproto/tid.js'
 import { RepobaseError } from '../../base/errors.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
-import { checkWritten } from '../../repo/source.js'
+import { checkWritten, isProven } from '../../repo/source.js'
 import { counted, firstFew } from '../../base/wording.js'
 import type { ExportPass } from '../export-pass.js'
 
@@ -26,7 +26,8 @@ async function* signedPieces(pass: ExportPass, writer: CarWriter): AsyncGenerato
 
   const { commit: imported, rev } = pass.source.head
   let commit = imported ? readCommit(imported) : undefined
-  const reused = !signer && commit?.data === data && commit.did === did
+  const isCovered = commit?.data === data && commit.did === did
+  const reused = !signer && isCovered && (await isProven(pass.source))
   if (!commit || !reused) {
     const gaps = allowGaps || commit?.data === data ? [] : await openGaps(pass.source)
     if (gaps.length > 0) {

@@ -1,6 +1,7 @@
 import { inPages } from '../../base/pages.js'
-import { type Facts, isLive } from '../../repo/entry.js'
+import { type Facts, isLive, type RepoEntry } from '../../repo/entry.js'
 import { withId } from '../../repo/keys.js'
+import { knownAt } from '../../repo/source.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
 import type { ExportPass } from '../export-pass.js'
 import { entryLines } from '../json/lines.js'
@@ -12,7 +13,12 @@ export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
   for (const gaps of inPages(await openGaps(pass.source))) {
     yield Buffer.from(gaps.map((gap) => `${rowToJson({ gap, did })}\n`).join(''))
   }
-  const factsRow = ({ edit, seen, base, covers }: Facts): Row => ({
+  // A file has no floor, so each copy of the upstream states the rev that the floor vouches for.
+  const seenOf = (entry: RepoEntry): string | null => {
+    const { seen, base } = entry.facts
+    return seen !== null && base === null ? knownAt(pass.source.head, entry.key, entry) : seen
+  }
+  const factsRow = ({ edit, base, covers }: Facts, seen: string | null): Row => ({
     did,
     edit,
     seen: seen ?? undefined,
@@ -20,15 +26,19 @@ export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
     covers: covers ? true : undefined,
   })
   // Neighbours mostly share one object, whose text is then made once.
-  let last: { facts?: Facts; tail: string } = { tail: '' }
+  let last: { facts?: Facts; seen?: string | null; tail: string } = { tail: '' }
   yield* entryLines(pass.pages({ tombstones: true, scratch: true }), {
     format: 'ndjson',
     write(out, entry) {
       const row: Row = isLive(entry) ? recordRow(entry) : withId(entry.key, { deleted: true })
-      writeRow(out, Object.assign(row, factsRow(entry.facts)))
+      writeRow(out, Object.assign(row, factsRow(entry.facts, seenOf(entry))))
     },
-    tailOf({ facts }) {
-      if (facts !== last.facts) last = { facts, tail: `,${rowToJson(factsRow(facts)).slice(1, -1)}` }
+    tailOf(entry) {
+      const { facts } = entry
+      const seen = seenOf(entry)
+      if (facts !== last.facts || seen !== last.seen) {
+        last = { facts, seen, tail: `,${rowToJson(factsRow(facts, seen)).slice(1, -1)}` }
+      }
       return last.tail
     },
   })

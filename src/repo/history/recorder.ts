@@ -17,6 +17,11 @@ export class Recorder {
     this.#at = at
   }
 
+  /** Whether any part has been handed out, and so needs its log entry. */
+  get hasParts(): boolean {
+    return this.#parts > 0
+  }
+
   /** Returns the parts that are full. */
   add(rows: readonly Replaced[]): Write[] {
     const full: Write[] = []

@@ -6,6 +6,7 @@ import { cidOfEntry, fromKv, isLasting, isLive, NONE, type RepoEntry, withoutScr
 import { splitKey } from '../keys.js'
 import type { RepoBase } from '../repo-base.js'
 import { upstreamFromJson } from '../state.js'
+import { lostAmong } from '../upstream/gaps.js'
 import type { ChangeOptions, ChangeSet, ChangeSummary } from '../write/change-set.js'
 import { type LogEntry, readReplaced, type Replaced } from './history.js'
 import { cannotUndo, findTarget, type Target } from './target.js'
@@ -66,7 +67,7 @@ async function removeAll(set: ChangeSet, { entry: target, later }: Target): Prom
     const stranger = page.find((entry) => isLive(entry) && !times.has(entry.updatedAt))
     if (stranger) throw changedOutside(stranger.key, target)
     lasting += page.filter(isLasting).length
-    await set.write(page.map((before) => ({ key: before.key, before, after: undefined })))
+    await set.writeUpstream(page.map((before) => ({ key: before.key, before, after: undefined })))
   }
   if (lasting !== (target.lasting ?? lasting)) throw changedOutside('a record', target)
 }
@@ -77,6 +78,10 @@ function hasLapsed({ until }: Replaced, now: number): boolean {
 
 async function reverseRecords(set: ChangeSet, target: LogEntry, rows: Replaced[]): Promise<void> {
   const stored = await set.lookUp(rows.map(({ key }) => key))
+  const lost = await lostAmong(
+    set,
+    rows.flatMap(({ key, before }) => (before ? [] : key)),
+  )
   const changes: Change[] = []
   for (const row of rows) {
     const { key } = row
@@ -85,11 +90,13 @@ async function reverseRecords(set: ChangeSet, target: LogEntry, rows: Replaced[]
     const isAsWritten = current !== undefined && cidOfEntry(current) === row.cid
     // Where scratch lapsed, a tombstone may have come to light.
     if (!isAsWritten && (isLive(current) || !hasLapsed(row, set.now))) throw changedOutside(key, target)
-    if (target.kind === 'import') changes.push({ key, before: current, after: old })
+    // A tombstone in place of a lost record would close its gap.
+    const reopensGap = lost.has(key) && current?.facts.base === NONE
+    if (target.kind === 'import' || reopensGap) changes.push({ key, before: current, after: old })
     else if (row.until && !isLive(old)) changes.push({ key, before: current, after: withoutScratch(current) })
     else changes.push({ key, before: current, after: editedBack(set, key, current, old) })
   }
-  await set.write(changes)
+  await (target.kind === 'import' ? set.writeUpstream(changes) : set.write(changes))
 }
 
 function editedBack(

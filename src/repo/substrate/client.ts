@@ -40,7 +40,7 @@ async function tryWrite(
   const found = byKey(await kv.multiGet([key, STATE_KEY]))
   const { upstream } = decodeState(found.get(STATE_KEY))
   checkSameDid(did, upstream.did, 'the namespace')
-  const editor = new Editor(Date.now(), upstream.rev)
+  const editor = new Editor(Date.now(), upstream)
   const before = found.has(key) ? fromKv(found.get(key)) : await getEntry(kv, key)
   const [change] = batch.plan(byKey(before ? [before] : []), editor, did ?? upstream.did)
   const after = change.after!

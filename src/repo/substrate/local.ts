@@ -63,8 +63,7 @@ export class LocalSubstrate implements Substrate, Transactions {
     let did: string | null = null
     const run = async (kv: ReadTransaction): Promise<ChangeSummary> => {
       const set = new ChangeSet(this.kv.name, kv, await this.#open(kv), options)
-      set.state.upstream = { ...set.head, did: this.#owner.did }
-      await set.begin()
+      await set.begin(this.#owner.did)
       await work(set)
       did = set.head.did
       return set.finish()

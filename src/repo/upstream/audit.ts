@@ -1,57 +1,48 @@
-import { digestAt, digestOf, parseCid } from '../../atproto/cid.js'
 import { readCommit } from '../../atproto/commit.js'
 import { describeGap } from '../../atproto/fault.js'
-import { MstBuilder } from '../../atproto/mst/builder.js'
 import { counted } from '../../base/wording.js'
-import type { ReadTransaction } from '../../kv/transaction.js'
-import { isLive, NONE } from '../entry.js'
-import type { Audit, Source } from '../source.js'
-import type { Upstream } from '../state.js'
+import { pendingEdits } from '../query/query.js'
+import type { Audit } from '../source.js'
+import type { StoredRepo } from '../state.js'
 import { openGaps } from './gaps.js'
+import { commitHasRoot, rootAfresh } from './proof.js'
 
-type Audited = Source & { kv: ReadTransaction; head: Upstream }
+/** What `verify` checks of a store beneath its records. It trusts no outline. */
+export async function auditStore(repo: StoredRepo): Promise<Audit> {
+  const audit: Audit = { problems: [], notes: [] }
+  for (const gap of await openGaps(repo)) {
+    const message = 'lost in a salvage; a backup can fill the gap'
+    audit.problems.push({ kind: 'missing', place: describeGap(gap), message })
+  }
+  for (const message of await repo.kv.check()) {
+    audit.problems.push({ kind: 'store', place: repo.name, message })
+  }
 
-/** With each pending edit taken back, a store must give the root of the commit that it imported. */
-export async function auditStore(view: Audited): Promise<Audit> {
-  const verdict: Audit = { problems: [], notes: [] }
-  const commit = view.head.commit && readCommit(view.head.commit)
-  for (const gap of await openGaps(view)) {
-    verdict.problems.push({
-      kind: 'missing',
-      place: describeGap(gap),
-      message: 'lost in a salvage; a backup can fill the gap',
-    })
-  }
-  for (const message of await view.kv.check()) {
-    verdict.problems.push({ kind: 'store', place: view.name, message })
-  }
-  if (!commit) return verdict
-  if (!view.head.synced || commit.rev !== view.head.rev) {
-    verdict.notes.push(
-      'the records were not compared with the last commit, as a salvage, merge or push came after it',
-    )
-    return verdict
-  }
-  const tree = new MstBuilder()
-  let edits = 0
-  for await (const page of view.pages()) {
-    for (const entry of page) {
-      const { base } = entry.facts
-      const own = isLive(entry) ? digestOf(entry.bytes) : undefined
-      const upstream = base === null ? own : base === NONE ? undefined : digestAt(parseCid(base)!, 0)
-      if (upstream !== undefined) tree.add(entry.key, upstream)
-      if (upstream !== own) edits++
+  const { head, state } = repo
+  const commit = head.commit && readCommit(head.commit)
+  if (!commit) return audit
+  const root = await rootAfresh(repo)
+  if (commitHasRoot(head, root)) {
+    const edits = await countEdits(repo)
+    if (edits > 0) {
+      audit.notes.push(`the commit and its signature do not cover ${counted(edits, 'local edit')}`)
     }
+    return audit
   }
-  if (tree.finish() !== commit.data) {
-    verdict.problems.push({
-      kind: 'store',
-      place: commit.data,
-      message: 'the records no longer give the root of the imported commit; import it again',
-    })
+  // Format 1 kept no root, only its word that the records were those of the rev.
+  const claimed =
+    state.proof?.root ?? (head.floor === commit.rev && head.rev === commit.rev ? commit.data : root)
+  if (claimed === root) {
+    audit.notes.push('the upstream is not proven: the records do not give the root of the last commit')
+  } else {
+    const message = 'the records no longer give the root of the imported commit; import it again'
+    audit.problems.push({ kind: 'store', place: commit.data, message })
   }
-  if (edits > 0) {
-    verdict.notes.push(`the commit and its signature do not cover ${counted(edits, 'local edit')}`)
-  }
-  return verdict
+  return audit
+}
+
+async function countEdits(repo: StoredRepo): Promise<number> {
+  let edits = 0
+  for await (const page of pendingEdits(repo)) edits += page.length
+  return edits
 }

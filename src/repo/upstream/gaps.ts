@@ -1,80 +1,69 @@
-import { digestOf } from '../../atproto/cid.js'
-import type { Gap, LostRange } from '../../atproto/fault.js'
-import { MstBuilder } from '../../atproto/mst/builder.js'
-import { RepobaseError } from '../../base/errors.js'
-import { compareKeys } from '../../base/key-order.js'
-import type { ChangeSummary } from '../write/change-set.js'
-import { cidOfEntry, isLive, newEntry } from '../entry.js'
-import { type IntakeOptions, takeIn } from './intake.js'
-import type { RepoBase } from '../repo-base.js'
-import { asSource, checkSameDid, type Source, type SourceOrRepo } from '../source.js'
+// What a salvage could not read of the upstream. Each gap is a row, so gaps cost only those who read them.
 
-/** The gaps of a salvaged snapshot that are still open. Any write to a lost record's key closes its gap. */
+import type { Gap } from '../../atproto/fault.js'
+import { compareKeys } from '../../base/key-order.js'
+import { byKey, inPages } from '../../base/pages.js'
+import type { Write } from '../../kv/types.js'
+import { isLive, type RepoEntry, withoutScratch } from '../entry.js'
+import { OWN_PREFIX, rowKeyFor } from '../keys.js'
+import type { Head, Source } from '../source.js'
+import { jsonWrite, type StoredRepo } from '../state.js'
+
+const PREFIX = `${OWN_PREFIX}gaps/`
+
+function rowKeyOf(gap: Gap): string {
+  return rowKeyFor(PREFIX, 'key' in gap ? gap.key : `${gap.after} ${gap.before} ${gap.cid}`)
+}
+
+function startOf(gap: Gap): string {
+  return 'key' in gap ? gap.key : `${gap.after ?? ''}\x01`
+}
+
+function gapIn({ value }: Write): Gap {
+  return JSON.parse(value.toString()) as Gap
+}
+
+/** In key order. */
+export async function readGaps({ kv, head }: StoredRepo): Promise<Gap[]> {
+  if (head.gaps || !head.salvaged) return head.gaps ?? []
+  const gaps: Gap[] = []
+  for await (const page of kv.pages({ prefix: PREFIX })) gaps.push(...page.map(gapIn))
+  return gaps.sort((a, b) => compareKeys(startOf(a), startOf(b)))
+}
+
+/** Those of some keys whose record was lost. */
+export async function lostAmong({ kv, head }: StoredRepo, keys: readonly string[]): Promise<Set<string>> {
+  const rows = head.salvaged ? await kv.multiGet(keys.map((key) => rowKeyFor(PREFIX, key))) : []
+  const gaps = head.gaps ?? rows.map(gapIn)
+  return new Set(gaps.flatMap((gap) => ('key' in gap ? gap.key : [])))
+}
+
+/** The pages of writes and removals after which the rows are these gaps. */
+export async function* gapRows(
+  { kv }: StoredRepo,
+  gaps: readonly Gap[],
+): AsyncGenerator<Map<string, Write | undefined>> {
+  const rows = byKey(gaps.map((gap) => jsonWrite(rowKeyOf(gap), JSON.stringify(gap))))
+  for await (const page of kv.pages({ prefix: PREFIX })) {
+    yield new Map(page.filter(({ key }) => !rows.has(key)).map(({ key }) => [key, undefined]))
+  }
+  for (const page of inPages([...rows.values()])) yield byKey(page)
+}
+
+/** A lost record's gap is closed by a record at its key, or by a delete that is not older than the loss. */
+export function closesGap(entry: RepoEntry | undefined, { rev }: Head): boolean {
+  const lasting = withoutScratch(entry)
+  if (!lasting) return false
+  const { base, seen } = lasting.facts
+  return isLive(lasting) || base !== null || (seen ?? '') >= (rev ?? '')
+}
+
+/** The gaps of a salvaged snapshot that are still open. */
 export async function openGaps(source: Source): Promise<Gap[]> {
   const gaps = (await source.gaps?.()) ?? []
-  const lost = gaps.flatMap((gap) => ('key' in gap ? gap.key : []))
-  const held = new Set(lost.length > 0 ? (await source.get(lost)).map((entry) => entry.key) : [])
-  return gaps.filter((gap) => !('key' in gap && held.has(gap.key)))
-}
-
-export interface FillSummary extends ChangeSummary {
-  /** Lost records of which the backup had another version. That version was taken. */
-  differing: string[]
-  gaps: Gap[]
-}
-
-/**
- * Takes from a backup, however old, only what a salvage lost. A lost range closes when the backup's
- * records in it give the CID of the lost subtree; otherwise newer ones may still be missing.
- */
-export async function fillGaps(
-  repo: RepoBase,
-  backup: SourceOrRepo,
-  options: IntakeOptions = {},
-): Promise<FillSummary> {
-  const differing: string[] = []
-  let gaps: Gap[] = []
-  const summary = await asSource(backup, (source) =>
-    repo.change(options, async (set) => {
-      checkSameDid(set.head.did, source.head.did, source.name)
-      gaps = await openGaps(set)
-      if (gaps.length === 0) {
-        throw new RepobaseError('usage', 'this repo has no gaps', { reason: 'no_gaps' })
-      }
-      const records = new Map(gaps.flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
-      const ranges = gaps.filter((gap) => 'after' in gap)
-      const trees = new Map<Gap, MstBuilder>()
-      // Filled records are not edits: pushing an old version would overwrite a newer one upstream.
-      const facts = { edit: 0, seen: source.head.rev, base: null }
-
-      let next = 0
-      await takeIn(
-        set,
-        source,
-        { ...options, command: `import ${source.name} --fill-gaps` },
-        (key, ours, theirs) => {
-          while (next < ranges.length && endsBy(ranges[next], key)) next++
-          const range =
-            next < ranges.length && compareKeys(ranges[next].after ?? '', key) < 0 ? ranges[next] : undefined
-          if (!isLive(theirs) || theirs.expiresAt !== null || !(range || records.has(key))) return ours
-          if (range) {
-            if (!trees.has(range)) trees.set(range, new MstBuilder())
-            trees.get(range)!.add(key, digestOf(theirs.bytes))
-          } else if (records.get(key) !== cidOfEntry(theirs)) differing.push(key)
-          records.delete(key)
-          return ours ?? newEntry(key, theirs.bytes, facts)
-        },
-      )
-
-      gaps = gaps.filter((gap) =>
-        'key' in gap ? records.has(gap.key) : trees.get(gap)?.finish(gap.layer ?? 0) !== gap.cid,
-      )
-      set.state.upstream = { ...set.head, gaps }
-    }),
-  )
-  return { ...summary, differing, gaps }
-}
-
-function endsBy({ before }: LostRange, key: string): boolean {
-  return before !== null && compareKeys(before, key) <= 0
+  const closed = new Set<string>()
+  for (const keys of inPages(gaps.flatMap((gap) => ('key' in gap ? gap.key : [])))) {
+    for (const entry of await source.get(keys)) if (closesGap(entry, source.head)) closed.add(entry.key)
+  }
+  return gaps.filter((gap) => !('key' in gap && closed.has(gap.key)))
 }

@@ -1,91 +1,153 @@
-import { tidTime } from '../../atproto/tid.js'
 import { RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
-import type { ChangeSet, ChangeSummary } from '../write/change-set.js'
-import { Editor } from '../write/edit.js'
-import { cidOfEntry, isLive, newEntry, NONE, type RepoEntry, sameContent } from '../entry.js'
-import { openGaps } from './gaps.js'
-import { type IntakeOptions, type Rule, takeIn } from './intake.js'
+import { newEntry, type RepoEntry, sameContent, withoutScratch } from '../entry.js'
 import type { RepoBase } from '../repo-base.js'
 import { asSource, checkSameDid, checkWritten, type Source, type SourceOrRepo } from '../source.js'
-import { jsonWrite } from '../state.js'
+import { jsonWrite, NO_UPSTREAM } from '../state.js'
+import type { ChangeSet } from '../write/change-set.js'
+import { Follower, type Side } from './follow.js'
+import { openGaps } from './gaps.js'
+import {
+  applyRule,
+  beneathScratch,
+  type IntakeOptions,
+  type IntakeSummary,
+  jointGaps,
+  type Pass,
+  type Rule,
+} from './intake.js'
+import { type News, newsIn } from './news.js'
 
 export interface ImportOptions extends IntakeOptions {
   /** Resets content, DID and rev to the source's, whatever is here. */
   replace?: boolean
   /** Who wins a key that was changed on both sides. Without it, that is a `conflict`. */
-  prefer?: 'ours' | 'theirs'
+  prefer?: Side
+}
+
+/** What a pull adds to an import. Its source is the server's present state, which outranks any event. */
+export interface Pulled {
+  kind: 'import' | 'push'
 }
 
 /**
- * Takes a source into the repo. A signed snapshot becomes its upstream, and local edits survive.
- * Anything else is upserted as local writes, and no deletion is inferred.
+ * Takes a source into the repo. A signed snapshot becomes its upstream, events are news of that, and
+ * local edits survive both. Anything else is upserted as local writes, and no deletion is inferred.
  */
 export function importSource(
   repo: RepoBase,
   from: SourceOrRepo,
   options: ImportOptions = {},
-): Promise<ChangeSummary> {
-  return asSource(from, (source) =>
-    repo.change(options, async (set) => {
-      const { replace, prefer } = options
-      if (replace) checkWritten(source)
-      else checkSuccession(set, source)
-      const conflicts: string[] = []
-      const rule = replace
-        ? replacing
-        : source.signed
-          ? following(set, source, prefer, conflicts)
-          : upserting(set)
-      const command = options.command ?? `import ${source.name}${replace ? ' --replace' : ''}`
-      await takeIn(
-        set,
-        source,
-        { ...options, command, bothSides: replace || source.signed === 'complete' },
-        rule,
-      )
-      if (conflicts.length > 0) {
-        throw new RepobaseError(
-          'conflict',
-          `${counted(conflicts.length, 'record')} changed both here and in ${source.name}: ${firstFew(conflicts)}`,
-          { reason: 'changed_on_both_sides', keys: conflicts },
-        )
-      }
-      // A store's plain keys belong to whoever uses its KV, not to its repo.
-      const reserved = source.kind === 'store' ? undefined : source.reserved?.()
-      for await (const page of reserved ?? []) {
-        await set.writePlain(new Map(page.map(([key, json]) => [key, jsonWrite(key, json)])))
-      }
-      set.state.upstream =
-        replace || source.signed
-          ? { ...source.head, gaps: await openGaps(source), synced: source.signed === 'complete' }
-          : { ...set.head, did: set.head.did ?? source.head.did }
-    }),
-  )
+): Promise<IntakeSummary> {
+  return asSource(from, async (source) => {
+    let replacedScratch: string[] = []
+    const summary = await repo.change(options, async (set) => {
+      replacedScratch = await importInto(set, source, options)
+    })
+    return { ...summary, replacedScratch }
+  })
 }
 
-function checkSuccession({ head }: ChangeSet, { name, signed, head: theirs }: Source): void {
-  checkSameDid(head.did, theirs.did, name, 'other_account')
-  if (!signed) return
-  if (head.rev !== null && (theirs.rev ?? '') < head.rev) {
-    throw new RepobaseError(
-      'conflict',
-      `${name} (rev ${theirs.rev ?? 'none'}) is older than this repo (rev ${head.rev})`,
-      { reason: 'older_snapshot' },
-    )
+/** Returns the keys at which scratch was replaced. */
+export async function importInto(
+  set: ChangeSet,
+  source: Source,
+  options: ImportOptions,
+  pulled?: Pulled,
+): Promise<string[]> {
+  const { replace, prefer, onProgress } = options
+  const command = options.command ?? `import ${source.name}${replace ? ' --replace' : ''}`
+  const pass: Pass = { command, onProgress, kind: pulled?.kind }
+  const replacedScratch: string[] = []
+
+  if (replace) await replaceWith(set, source, pass)
+  else {
+    checkSameDid(set.head.did, source.head.did, source.name, 'other_account')
+    const news = await newsIn(set, source)
+    if (news) {
+      const follower = await follow(set, news, pass, {
+        prefer,
+        current: pulled !== undefined,
+        replacedScratch,
+      })
+      checkNoConflicts(follower.conflicts, source)
+    } else await upsert(set, source, pass)
+    set.state.upstream = { ...set.head, did: set.head.did ?? source.head.did }
   }
-  if (theirs.rev === null && head.commit && !head.commit.equals(theirs.commit!)) {
-    throw new RepobaseError('conflict', `${name} has no rev, so it may be older than this repo`, {
-      reason: 'older_snapshot',
-    })
+
+  // A store's plain keys belong to whoever uses its KV, not to its repo.
+  const reserved = source.kind === 'store' ? undefined : source.reserved?.()
+  for await (const page of reserved ?? []) {
+    await set.writePlain(new Map(page.map(([key, json]) => [key, jsonWrite(key, json)])))
   }
+  return replacedScratch
+}
+
+function checkNoConflicts(keys: string[], { name }: Source): void {
+  if (keys.length === 0) return
+  const message = `${counted(keys.length, 'record')} changed both here and in ${name}: ${firstFew(keys)}`
+  throw new RepobaseError('conflict', message, { reason: 'changed_on_both_sides', keys })
+}
+
+interface Following {
+  prefer: Side | undefined
+  current: boolean
+  replacedScratch: string[]
+}
+
+async function follow(
+  set: ChangeSet,
+  { extent, source }: News,
+  pass: Pass,
+  following: Following,
+): Promise<Follower> {
+  const { prefer, current, replacedScratch } = following
+  if (extent === 'events') await set.findFloor()
+  const follower = new Follower(set.head, set.now, prefer)
+  if (extent === 'events') {
+    await applyRule(set, source, pass, beneathScratch(follower.events, replacedScratch))
+    return follower
+  }
+
+  const { rev, commit } = source.head
+  const whole = extent !== 'salvage'
+  const rule = beneathScratch(follower.snapshot(rev, { whole, current }), replacedScratch)
+  if (extent === 'whole' && source.tree) {
+    await applyRule(set, source, { ...pass, bothSides: true, write: (changes) => set.write(changes) }, rule)
+    const prover = await set.prover()
+    prover.becomes(source.tree, follower.ahead)
+  } else await applyRule(set, source, { ...pass, bothSides: extent === 'whole' }, rule)
+  set.state.upstream = { ...set.head, rev, commit, ...(whole && { floor: rev, behind: [] }) }
+  await set.setGaps(await openGaps(source))
+  return follower
+}
+
+async function replaceWith(set: ChangeSet, source: Source, pass: Pass): Promise<void> {
+  checkWritten(source)
+  const tree = source.signed === 'complete' ? source.tree : undefined
+  const write: Pass['write'] = tree && ((changes) => set.write(changes))
+  await applyRule(set, source, { ...pass, bothSides: true, write }, replacing)
+  const {
+    did,
+    rev,
+    commit,
+    handle,
+    floor = null,
+    behind = [],
+  } = source.events ? { ...NO_UPSTREAM, did: source.head.did } : source.head
+  set.state.upstream = { ...set.head, did, rev, commit, handle, floor, behind }
+  const prover = await set.prover()
+  prover.becomes(tree)
+  await set.setGaps(await openGaps(source))
 }
 
 const replacing: Rule = (key, ours, theirs) => {
   if (!theirs) return null
-  const { edit, seen, base } = theirs.facts
-  const same = ours?.facts.edit === edit && ours.facts.seen === seen && ours.facts.base === base
-  return same && isUnchanged(ours, theirs)
+  const { edit, seen, base, covers } = theirs.facts
+  const facts = ours?.facts
+  const hasSameFacts =
+    facts?.edit === edit && facts.seen === seen && facts.base === base && facts.covers === covers
+  return hasSameFacts && isUnchanged(ours, theirs)
     ? ours
     : newEntry(key, theirs.bytes, theirs.facts, theirs.expiresAt)
 }
@@ -94,41 +156,14 @@ function isUnchanged(ours: RepoEntry | undefined, theirs: RepoEntry): boolean {
   return ours?.expiresAt === theirs.expiresAt && sameContent(ours, theirs)
 }
 
-function upserting({ editor }: ChangeSet): Rule {
-  return (key, ours, theirs) =>
-    isUnchanged(ours, theirs!) ? ours : editor.edit(key, ours, theirs!.bytes, theirs!.expiresAt).after
-}
-
-/** The rule for a signed snapshot. It sees a key without `theirs` only if the snapshot is complete. */
-function following(
-  set: ChangeSet,
-  source: Source,
-  prefer: ImportOptions['prefer'],
-  conflicts: string[],
-): Rule {
-  const seen = source.head.rev
-  const revTime = tidTime(seen) ?? 0
-  const editor = new Editor(set.kv.now, seen)
-  const taken = (key: string, theirs: RepoEntry | undefined, edit: number): RepoEntry =>
-    newEntry(key, theirs?.bytes ?? null, { edit, seen, base: null })
-
-  return (key, ours, theirs) => {
-    if (!ours) return theirs
-    const { edit, base } = ours.facts
-    if (base === null) {
-      return sameContent(ours, theirs) ? ours : taken(key, theirs, theirs ? edit : Math.max(edit, revTime))
-    }
-    if (sameContent(ours, theirs)) {
-      // That this snapshot lacks the key says nothing of a later one, which must not undo the delete.
-      return !isLive(ours) && base === NONE ? ours : taken(key, theirs, edit)
-    }
-    const upstream = cidOfEntry(theirs)
-    if (upstream === base) return ours
-    if (prefer === 'theirs') return taken(key, theirs, editor.nextEdit(ours))
-    if (prefer === 'ours') {
-      return newEntry(key, ours.bytes, { edit: editor.nextEdit(ours), seen, base: upstream })
-    }
-    conflicts.push(key)
-    return ours
-  }
+async function upsert(set: ChangeSet, source: Source, pass: Pass): Promise<void> {
+  const gaps = source.gaps && (await jointGaps(set, source, false))
+  await applyRule(set, source, { ...pass, write: (changes) => set.write(changes) }, (key, ours, theirs) => {
+    if (isUnchanged(ours, theirs!)) return ours
+    const { bytes, expiresAt, facts } = theirs!
+    const needsTombstone = facts.covers && !withoutScratch(ours)
+    const beneath = needsTombstone ? set.editor.edit(key, ours, null).after : ours
+    return set.editor.edit(key, beneath, bytes, expiresAt).after
+  })
+  if (gaps) await set.setGaps(gaps)
 }

@@ -1,48 +1,86 @@
-import type { ChangeSummary } from '../write/change-set.js'
-import { cidOfEntry, newEntry, type RepoEntry, sameContent } from '../entry.js'
-import { openGaps } from './gaps.js'
-import { type IntakeOptions, takeIn } from './intake.js'
+import { readCommit } from '../../atproto/commit.js'
+import { withoutScratch } from '../entry.js'
 import type { RepoBase } from '../repo-base.js'
-import { asSource, checkSameDid, type SourceOrRepo } from '../source.js'
+import { asSource, checkSameDid, type Head, isProven, type Source, type SourceOrRepo } from '../source.js'
+import type { ChangeSet } from '../write/change-set.js'
+import {
+  applyRule,
+  beneathScratch,
+  type IntakeOptions,
+  type IntakeSummary,
+  isEmpty,
+  jointGaps,
+  type Rule,
+} from './intake.js'
+import { Meeting, type Replica } from './meet.js'
+import { provesAbsence } from './proof.js'
 
-export interface MergeSummary extends ChangeSummary {
+export interface MergeSummary extends IntakeSummary {
   /** The other replica's records with a TTL, which were left out. */
   scratch: number
 }
 
-/** Joins another replica of the same DID. The last writer wins each key, and absence deletes nothing. */
+/**
+ * Joins another replica of the same DID. Of two edits the later wins, and of two copies of the
+ * upstream the one known at the later rev. Only a proven upstream's absence deletes.
+ */
 export async function merge(
   repo: RepoBase,
   replica: SourceOrRepo,
   options: IntakeOptions = {},
 ): Promise<MergeSummary> {
   let scratch = 0
+  const replacedScratch: string[] = []
   const summary = await asSource(replica, (source) =>
     repo.change(options, async (set) => {
       checkSameDid(set.head.did, source.head.did, source.name)
-      await takeIn(set, source, { command: `merge ${source.name}`, ...options }, (key, ours, theirs) => {
-        if (theirs!.expiresAt !== null) scratch++
-        else if (ours?.expiresAt !== null || isLater(theirs!, ours)) {
-          return newEntry(key, theirs!.bytes, theirs!.facts)
-        }
-        return ours
-      })
-      const newer = (source.head.rev ?? '') > (set.head.rev ?? '') || !(set.head.rev || set.head.commit)
-      const head = newer ? source.head : set.head
-      const did = set.head.did ?? source.head.did
-      // Only a whole snapshot shows that what a salvage lost is here now.
-      const keepsOurs = !newer || (set.head.gaps.length > 0 && source.signed !== 'complete')
-      const gaps = keepsOurs ? set.head.gaps : await openGaps(source)
-      set.state.upstream = { ...head, did, gaps, synced: set.head.synced && !newer && !set.touched }
+      await set.findFloor()
+      const [ours, theirs] = await replicasOf(set, source)
+      const adoptsFloor = theirs.provesAbsence || (set.head.floor === null && (await isEmpty(set)))
+      const floor = (adoptsFloor ? theirs.head.floor : ours.head.floor) ?? null
+      const gaps = await jointGaps(set, source, theirs.proven)
+
+      const meeting = new Meeting(ours, theirs, floor)
+      const rule: Rule = (key, ourEntry, theirEntry) => {
+        if (theirEntry?.expiresAt) scratch++
+        return meeting.meet(key, ourEntry, withoutScratch(theirEntry))
+      }
+      const pass = { command: `merge ${source.name}`, ...options, bothSides: adoptsFloor }
+      await applyRule(set, source, pass, beneathScratch(rule, replacedScratch))
+      set.state.upstream = {
+        ...set.head,
+        ...laterHead(set.head, theirs.head),
+        floor,
+        behind: [...meeting.behind],
+      }
+      await set.setGaps(gaps)
     }),
   )
-  return { ...summary, scratch }
+  return { ...summary, scratch, replacedScratch }
 }
 
-/** A total order by (edit, seen, tombstone, CID, base), so replicas converge whatever the order of merges. */
-function isLater(a: RepoEntry, b: RepoEntry): boolean {
-  if (a.facts.edit !== b.facts.edit) return a.facts.edit > b.facts.edit
-  if (a.facts.seen !== b.facts.seen) return (a.facts.seen ?? '') > (b.facts.seen ?? '')
-  if (!sameContent(a, b)) return !a.bytes || (b.bytes !== null && cidOfEntry(a) > cidOfEntry(b))
-  return (a.facts.base ?? '') > (b.facts.base ?? '')
+/** Absence can delete only on the side with the earlier floor. Before it may, the other's root is computed afresh. */
+async function replicasOf(set: ChangeSet, source: Source): Promise<[Replica, Replica]> {
+  const ourFloor = set.head.floor ?? ''
+  const head = source.events ? { did: source.head.did, rev: null, commit: null } : source.head
+  const mayLead = (head.rev ?? '') > ourFloor
+  const proven = await isProven(source, mayLead)
+  const floor = proven ? head.rev : head.floor
+  const weLead = ourFloor > (floor ?? '')
+  return [
+    { head: set.head, proven: await isProven(set), provesAbsence: weLead && (await provesAbsence(set)) },
+    { head: proven ? { ...head, floor, behind: [] } : head, proven, provesAbsence: proven && mayLead },
+  ]
+}
+
+function laterHead(ours: Head, theirs: Head): Head {
+  const [ourCommit, theirCommit] = [ours, theirs].map(
+    ({ commit }) => (commit && readCommit(commit)?.rev) ?? '',
+  )
+  return {
+    did: ours.did ?? theirs.did,
+    handle: ours.handle ?? theirs.handle,
+    rev: (theirs.rev ?? '') > (ours.rev ?? '') ? theirs.rev : ours.rev,
+    commit: theirCommit > ourCommit || !ours.commit ? theirs.commit : ours.commit,
+  }
 }

@@ -1,45 +1,36 @@
 import { inPages } from '../../base/pages.js'
 import type { Change } from '../change.js'
-import { cidOfEntry, newEntry } from '../entry.js'
+import { cidOfEntry, newEntry, scratchOver, withoutScratch } from '../entry.js'
 import type { PendingEdit } from '../query/query.js'
 import type { RepoBase } from '../repo-base.js'
 import { checkSameDid } from '../source.js'
 
-export interface Acknowledgement {
-  did: string
-  /** The server's rev with the edits in it. */
-  rev: string
-  /** Its rev before them, if they are all that happened since. */
-  previous?: string
-}
-
-/** Records that the server has these edits. A key edited again meanwhile stays pending, on the new base. */
+/** Records that the server has these edits as of `rev`. A key edited again meanwhile stays pending, on the new base. */
 export async function settle(
   repo: RepoBase,
   edits: readonly PendingEdit[],
-  { did, rev, previous }: Acknowledgement,
+  did: string,
+  rev: string,
 ): Promise<void> {
   await repo.change({}, async (set) => {
     checkSameDid(set.head.did, did, 'the push')
-    let whole = set.head.synced && set.head.rev === previous
     for (const page of inPages(edits)) {
-      const current = await set.lookUp(page.map(({ entry }) => entry.key))
+      const stored = await set.lookUp(page.map(({ entry }) => entry.key))
       const changes: Change[] = []
-      for (const {
-        entry: { key },
-        base,
-        cid,
-      } of page) {
-        const before = current.get(key)
-        if (before?.facts.base !== base) whole = false
-        else {
-          const facts = { edit: before.facts.edit, seen: rev, base: cidOfEntry(before) === cid ? null : cid }
-          changes.push({ key, before, after: newEntry(key, before.bytes, facts) })
-        }
+      for (const { entry, base, cid } of page) {
+        const { key } = entry
+        const before = stored.get(key)
+        const lasting = withoutScratch(before)
+        // A pull has come between, and knows better.
+        if (!before || lasting?.facts.base !== base) continue
+        const facts = { edit: lasting.facts.edit, seen: rev, base: cidOfEntry(lasting) === cid ? null : cid }
+        const settled = newEntry(key, lasting.bytes, facts)
+        const after = lasting === before ? settled : scratchOver(settled, before.bytes, before.expiresAt)
+        changes.push({ key, before, after })
       }
-      await set.write(changes)
+      await set.writeUpstream(changes)
     }
-    if (rev > (set.head.rev ?? '')) set.state.upstream = { ...set.head, rev, synced: whole }
+    if (rev > (set.head.rev ?? '')) set.state.upstream = { ...set.head, rev }
     set.state.pushed = set.state.changes
   })
 }

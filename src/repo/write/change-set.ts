@@ -1,16 +1,27 @@
 import { cidOf } from '../../atproto/cid.js'
+import type { Gap } from '../../atproto/fault.js'
+import { byKey } from '../../base/pages.js'
 import { type ReadTransaction, WriteTransaction } from '../../kv/transaction.js'
 import type { Write } from '../../kv/types.js'
-import { byKey } from '../../base/pages.js'
-import { basisOf, checkBasis } from './basis.js'
 import { type Change, countChanges, type Counts, type Difference, differencesIn } from '../change.js'
-import { Editor } from './edit.js'
-import { isLasting, NONE, type RepoEntry, writesOf } from '../entry.js'
 import { coveredKey, coveredRow } from '../covered.js'
+import { isLasting, NONE, type RepoEntry, writesOf } from '../entry.js'
 import { encodeLogEntry, type LogEntry } from '../history/history.js'
 import { Recorder } from '../history/recorder.js'
-import { encodeState, type RepoState, upstreamToJson } from '../state.js'
+import { isProven } from '../source.js'
+import {
+  encodeState,
+  type Proof,
+  type RepoState,
+  sameUpstream,
+  type Upstream,
+  upstreamToJson,
+} from '../state.js'
+import { gapRows } from '../upstream/gaps.js'
+import type { Prover } from '../upstream/prover.js'
 import { type Opening, RepoView } from '../view.js'
+import { basisOf, checkBasis } from './basis.js'
+import { Editor } from './edit.js'
 
 /** Taken by everything that changes records. */
 export interface ChangeOptions {
@@ -29,17 +40,24 @@ export interface ChangeSummary extends Counts {
   basis: number
 }
 
+type Heading = Pick<LogEntry, 'kind' | 'command' | 'undoes' | 'fresh'> & Partial<Counts>
+
+/** Plain KV entries to write; a key that maps to undefined is removed. */
+type PlainWrites = ReadonlyMap<string, Write | undefined>
+
 /** The one way to write to a repo: pages of changes, committed together with their history. */
 export class ChangeSet extends RepoView {
   readonly editor: Editor
   readonly #options: ChangeOptions
   /** Undefined in a dry run. */
   readonly #writer: WriteTransaction | undefined
-  readonly #original: RepoState
-  readonly #stateVersion: number | undefined
-  readonly #counts: Counts = countChanges([])
   readonly #recorder: Recorder
-  #log: Pick<LogEntry, 'kind' | 'command' | 'undoes' | 'fresh'> | undefined
+  readonly #counts: Counts = countChanges([])
+  readonly #storedState: RepoState
+  #upstreamBefore: Upstream
+  #proofBefore: Proof | null = null
+  #prover: Prover | undefined
+  #heading: Heading | undefined
   #keepsCopies = false
   #touched = false
   #establishes = false
@@ -48,35 +66,43 @@ export class ChangeSet extends RepoView {
 
   constructor(name: string, kv: ReadTransaction, opening: Opening, options: ChangeOptions) {
     super(name, kv, opening)
-    this.editor = new Editor(kv.now, this.head.rev)
+    this.editor = new Editor(kv.now, this.head)
     this.#options = options
     this.#writer = kv instanceof WriteTransaction ? kv : undefined
-    this.#original = opening.state
-    this.#recorder = new Recorder(opening.state.changes + 1, kv.now)
-    this.#stateVersion = opening.stateVersion
+    this.#recorder = new Recorder(this.state.changes + 1, kv.now)
+    this.#storedState = opening.state
+    this.#upstreamBefore = this.head
   }
 
-  /** For `RepoBase` alone. Finding the basis reads every record, so only previews and their runs pay for it. */
-  async begin(): Promise<void> {
+  /** For the substrate alone, as is `finish`. */
+  async begin(did: string | null): Promise<void> {
     const { basis, dryRun, skipBasis } = this.#options
-    if (basis === undefined && (!dryRun || skipBasis)) return
-    this.#basis = await basisOf(this.pages(), this.#stateVersion)
+    // Finding the basis reads every record, so only previews and their runs pay for it.
+    if (basis !== undefined || (dryRun && !skipBasis)) {
+      this.#basis = await basisOf(this.pages(), this.stateVersion)
+    }
     if (basis !== undefined) checkBasis(basis, this.#basis)
+
+    this.#proofBefore = await super.rememberedProof()
+    if (this.state.proof && !this.#proofBefore) this.state.proof = { ...this.state.proof, void: true }
+    await this.#moveGapsToRows()
+    this.#upstreamBefore = this.head
+    this.state.upstream = { ...this.head, did }
+  }
+
+  /** As it was when this change set began. */
+  override async rememberedProof(): Promise<Proof | null> {
+    return this.#proofBefore
   }
 
   /** Makes the repo exist, even if nothing is written to it. */
   establish(): void {
-    this.#establishes = this.#stateVersion === undefined
-  }
-
-  /** Whether anything has been written, be it only facts. */
-  get touched(): boolean {
-    return this.#touched
+    this.#establishes = this.stateVersion === undefined
   }
 
   /** Gives this change set a place in history. Without that, it must not change any content. */
-  logAs(log: Pick<LogEntry, 'kind' | 'command' | 'undoes' | 'fresh'>, keepsCopies = !log.fresh): void {
-    this.#log = log
+  logAs(heading: Heading, keepsCopies = !heading.fresh): void {
+    this.#heading = heading
     this.#keepsCopies = keepsCopies
   }
 
@@ -84,13 +110,107 @@ export class ChangeSet extends RepoView {
     return byKey(await this.get(keys))
   }
 
-  /** Each key at most once in a change set. Sets the `version` of what it writes. */
+  /**
+   * For changes that leave the upstream as it is. Each key at most once in a change set.
+   * Sets the `version` of what it writes.
+   */
   async write(changes: readonly Change[]): Promise<void> {
     if (changes.length === 0) return
     countChanges(changes, this.#counts)
     this.#touched = true
     if (this.#writer) await this.#storeChanges(changes)
     await this.#options.onDifferences?.(differencesIn(changes))
+  }
+
+  /** As `write`, for changes after which the upstream's root must be computed again. */
+  async writeUpstream(changes: readonly Change[]): Promise<void> {
+    if (changes.length > 0) (await this.prover()).changes(changes.map(({ key }) => key))
+    await this.write(changes)
+  }
+
+  /** Once this has been asked for, the change set ends by computing the upstream's root. */
+  async prover(): Promise<Prover> {
+    return (this.#prover ??= new (await import('../upstream/prover.js')).Prover())
+  }
+
+  /** A repo can be proven at a rev that is not yet its floor, as one of format 1 may be. */
+  async findFloor(): Promise<void> {
+    if (this.head.floor !== this.head.rev && (await isProven(this))) this.#raiseFloor()
+  }
+
+  async setGaps(gaps: readonly Gap[]): Promise<void> {
+    if (gaps.length === 0 && !this.head.salvaged && !this.head.gaps) return
+    for await (const rows of gapRows(this, gaps)) await this.writePlain(rows)
+    this.state.upstream = { ...this.head, salvaged: gaps.length > 0, gaps: undefined }
+  }
+
+  /** An import's are kept in history, and undone with it. */
+  async writePlain(writes: PlainWrites): Promise<void> {
+    const replaced = await this.#storePlain(writes)
+    if (this.#heading?.kind !== 'import') return
+    this.#touched ||= replaced.size > 0
+    const rows = [...replaced].map(([key, before]) => {
+      const write = writes.get(key)
+      return { key, before, cid: write ? cidOf(write.value) : NONE, until: write ? write.expiresAt : 0 }
+    })
+    await this.#store(this.#recorder.add(rows))
+  }
+
+  async finish(): Promise<ChangeSummary> {
+    const summary = { ...this.#counts, basis: this.#basis }
+    if (!this.#writer) return summary
+    await this.#moveGapsToRows()
+    await this.#prove()
+    const closing = this.#closeHistory()
+    const state = encodeState(this.state)
+    const hasChanged =
+      this.#establishes || closing.length > 0 || !state.value.equals(encodeState(this.#storedState).value)
+    // The proof is trusted only while the state is the latest write.
+    const isOutrun = !hasChanged && this.#proofBefore && (await this.kv.version()) !== this.stateVersion
+    if (hasChanged || isOutrun) await this.#store([...closing, state])
+    return summary
+  }
+
+  async #prove(): Promise<void> {
+    if (!this.#prover && this.head.commit === this.#upstreamBefore.commit) return
+    const { proof, proven, rows } = await (await this.prover()).conclude(this)
+    await this.#storePlain(rows)
+    this.state.proof = proof
+    if (!proven) return
+    this.#raiseFloor()
+    await this.setGaps([])
+  }
+
+  #raiseFloor(): void {
+    this.state.upstream = { ...this.head, floor: this.head.rev, behind: [] }
+  }
+
+  async #moveGapsToRows(): Promise<void> {
+    const { gaps } = this.head
+    if (!gaps || !this.#writer) return
+    for await (const rows of gapRows(this, gaps)) await this.#storePlain(rows)
+    this.state.upstream = { ...this.head, salvaged: gaps.length > 0, gaps: undefined }
+  }
+
+  /** The log entry and the last of what was replaced; nothing if the change set leaves no mark. */
+  #closeHistory(): Write[] {
+    const heading = this.#heading
+    if (!heading || !this.#isWorthLogging(heading)) return []
+    const entry: LogEntry = {
+      id: ++this.state.changes,
+      at: this.kv.now,
+      ...this.#counts,
+      ...heading,
+      upstream: heading.kind === 'import' ? upstreamToJson(this.#upstreamBefore) : undefined,
+      lasting: heading.fresh ? this.#lasting : undefined,
+    }
+    return [encodeLogEntry(entry), ...this.#recorder.flush()]
+  }
+
+  #isWorthLogging(heading: Heading): boolean {
+    const { created, updated, deleted } = { ...this.#counts, ...heading }
+    if (heading.kind === 'push') return created + updated + deleted > 0 || this.#recorder.hasParts
+    return this.#touched || heading.kind === 'undo' || !sameUpstream(this.head, this.#upstreamBefore)
   }
 
   async #storeChanges(changes: readonly Change[]): Promise<void> {
@@ -102,7 +222,7 @@ export class ChangeSet extends RepoView {
     }
     const first = await this.#store(writesOf(written), removed)
     if (first) written.forEach((entry, index) => (entry.version = first + index))
-    if (this.#log?.fresh) this.#lasting += written.filter(isLasting).length
+    if (this.#heading?.fresh) this.#lasting += written.filter(isLasting).length
     if (this.#keepsCopies) await this.#store(this.#recorder.addChanges(changes))
     await this.#storeCovered(changes)
   }
@@ -121,44 +241,18 @@ export class ChangeSet extends RepoView {
     await this.#store(rows, outdated)
   }
 
-  /** Writes plain KV entries, and removes the keys mapped to undefined. */
-  async writePlain(writes: ReadonlyMap<string, Write | undefined>): Promise<void> {
+  /** Skips what is stored already. Returns what each of the other keys held. */
+  async #storePlain(writes: PlainWrites): Promise<PlainWrites> {
     const found = byKey(await this.kv.multiGet([...writes.keys()]))
     const changed = [...writes].filter(
       ([key, write]) => !(write && found.get(key)?.value.equals(write.value)),
     )
-    if (changed.length === 0) return
-    this.#touched = true
+    const removed = changed.filter(([, write]) => !write).map(([key]) => key)
     await this.#store(
       changed.flatMap(([, write]) => write ?? []),
-      changed.flatMap(([key, write]) => (write ? [] : key)),
+      removed,
     )
-    if (!this.#writer || this.#log?.kind !== 'import') return
-    const rows = changed.map(([key, write]) => ({
-      key,
-      before: found.get(key),
-      cid: write ? cidOf(write.value) : NONE,
-      until: write ? write.expiresAt : 0,
-    }))
-    await this.#store(this.#recorder.add(rows))
-  }
-
-  /** For `RepoBase` alone. */
-  async finish(): Promise<ChangeSummary> {
-    const id = this.#original.changes + 1
-    const stateChanged = !encodeState(this.state).value.equals(encodeState(this.#original).value)
-    const closing: Write[] = []
-    if (this.#log && (this.#touched || stateChanged || this.#log.undoes)) {
-      const upstream = this.#log.kind === 'import' ? upstreamToJson(this.#original.upstream) : undefined
-      const lasting = this.#log.fresh ? this.#lasting : undefined
-      this.state.changes = id
-      closing.push(encodeLogEntry({ id, at: this.kv.now, ...this.#log, ...this.#counts, upstream, lasting }))
-      closing.push(...this.#recorder.flush())
-    }
-    if (stateChanged || this.#establishes || closing.length > 0) {
-      await this.#writer?.putMany([...closing, encodeState(this.state)])
-    }
-    return { ...this.#counts, basis: this.#basis }
+    return new Map(changed.map(([key]) => [key, found.get(key)]))
   }
 
   async #store(writes: Write[], removed: string[] = []): Promise<number | undefined> {

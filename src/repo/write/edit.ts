@@ -11,16 +11,19 @@ import {
   upstreamCid,
   withoutScratch,
 } from '../entry.js'
+import { type Head, knownAt } from '../source.js'
 
 /** The rule for a local write, at one moment of one repo. */
 export class Editor {
   readonly now: number
   readonly #earliest: number
+  readonly #head: Pick<Head, 'floor' | 'behind'>
   #facts = NO_FACTS
 
-  constructor(now: number, rev: string | null) {
+  constructor(now: number, head: Pick<Head, 'rev' | 'floor' | 'behind'>) {
+    this.#head = head
     this.now = now
-    this.#earliest = Math.max(now, (tidTime(rev) ?? 0) + 1)
+    this.#earliest = Math.max(now, (tidTime(head.rev) ?? 0) + 1)
   }
 
   /** Later than everything that this replica knows of the key, whatever its clock says. */
@@ -47,7 +50,7 @@ export class Editor {
       return { key, before, after: scratchOver(lasting, bytes, expiresAt) }
     }
     const edit = this.nextEdit(before)
-    const seen = before?.facts.seen ?? null
+    const seen = knownAt(this.#head, key, before) || null
     // Entries that share one object of facts have it encoded and bound only once.
     const last = this.#facts
     if (edit !== last.edit || seen !== last.seen || base !== last.base) this.#facts = { edit, seen, base }

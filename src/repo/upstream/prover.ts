@@ -1,0 +1,46 @@
+import type { Write } from '../../kv/types.js'
+import type { SignedTree } from '../source.js'
+import type { Proof, StoredRepo } from '../state.js'
+import { outlineOf, outlineOfTree, refreshed, rootOfOutline } from './outline.js'
+import { commitHasRoot, outlineRows, storedOutline } from './proof.js'
+
+/** Past this many keys, reading every record is as quick as finding their sections. */
+const MOST_KEYS = 20_000
+
+export interface Outcome {
+  proof: Proof | null
+  proven: boolean
+  rows: Map<string, Write | undefined>
+}
+
+/** Follows what one change set does to the upstream, and computes the new root when it ends. */
+export class Prover {
+  #tree: SignedTree | undefined
+  #isForeign = false
+  #changed: string[] | 'many' = []
+
+  /** The upstream has been replaced: by a whole tree, except at some keys, or else by another repo's. */
+  becomes(tree: SignedTree | undefined, except: readonly string[] = []): void {
+    this.#tree = tree
+    this.#isForeign = !tree
+    this.changes(except)
+  }
+
+  changes(keys: readonly string[]): void {
+    if (this.#changed === 'many') return
+    if (this.#changed.length + keys.length > MOST_KEYS) this.#changed = 'many'
+    else this.#changed.push(...keys)
+  }
+
+  async conclude(repo: StoredRepo): Promise<Outcome> {
+    if (!repo.head.commit) return { proof: null, proven: false, rows: await outlineRows(repo, []) }
+    const known = this.#tree ? outlineOfTree(this.#tree) : await storedOutline(repo)
+    const outline =
+      known && this.#changed !== 'many' ? await refreshed(known, repo, this.#changed) : await outlineOf(repo)
+    const root = await rootOfOutline(outline, repo)
+    const proven = commitHasRoot(repo.head, root)
+    const wasIntact = !this.#isForeign && (await repo.rememberedProof())?.intact === true
+    const intact = proven || wasIntact || this.#tree !== undefined
+    return { proof: { root, intact }, proven, rows: await outlineRows(repo, outline) }
+  }
+}

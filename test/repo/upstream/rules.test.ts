@@ -1,0 +1,175 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { carOf, DID, KEY_HEX, note, NOTE, notes, rev } from '../../support/cars.js'
+import { DATA, noData, sandbox } from '../../support/sandbox.js'
+
+const NEWER = { ...notes(40), [`${NOTE}/n05`]: note('rewritten'), [`${NOTE}/twin`]: note('note 9') }
+delete NEWER[`${NOTE}/n03`]
+
+const event = (revision, rkey, text) => {
+  const fields = text ? { operation: 'update', record: note(text) } : { operation: 'delete' }
+  return JSON.stringify({
+    did: DID,
+    kind: 'commit',
+    commit: { rev: rev(revision), collection: NOTE, rkey, ...fields },
+  })
+}
+
+/** Two revisions of one repo, and the second without the record `n07`. */
+async function desk() {
+  const box = sandbox()
+  const older = box.write('older.car', await carOf(notes(40), { revision: 10 }))
+  const newer = box.write('newer.car', await carOf(NEWER, { revision: 20 }))
+  const alter = (blocks) => blocks.filter((block) => !block.includes('note 7'))
+  const broken = box.write('broken.car', await carOf(NEWER, { revision: 20, alter }))
+  const other = ['--db', box.path('other.db')]
+  const sign = ['export', box.path('out.car'), '--force', '--signing-key', box.write('key', KEY_HEX)]
+  const proven = async (...args) => (await box.json('info', ...args)).proven
+  const events = (...lines) => box.json('import', '-', { stdin: lines.join('\n') })
+  return { box, older, newer, broken, other, sign, proven, events }
+}
+
+describe('merge', () => {
+  test.for(['older', 'newer'])('into the %s upstream gives exactly the newer', async (ours) => {
+    const { box, older, newer, other, proven } = await desk()
+    await box.ok('import', ours === 'older' ? older : newer)
+    await box.ok('import', ours === 'older' ? newer : older, ...other)
+    await box.ok('merge', other[1])
+    expect([await box.cids(), await proven()]).toEqual([await box.cids('--db', newer), true])
+    expect(await box.json('export', box.path('out.car'))).toMatchObject({ reused: true, rev: rev(20) })
+  })
+
+  test('deletes nothing by the absence of a record that was removed by force', async () => {
+    const { box, older, newer, other, proven } = await desk()
+    await box.ok('import', older)
+    await box.ok('import', newer, ...other)
+    await box.ok('kv', 'delete', `${NOTE}/n01`, '--force', ...other)
+    expect(await proven(...other)).toBe(false)
+    await box.ok('merge', box.db, ...other)
+    await box.ok('merge', other[1])
+    await box.ok('get', NOTE, 'n01')
+    expect((await box.cli('verify', ...other)).status).toBe(1)
+  })
+})
+
+describe('gaps', () => {
+  test.for([['import'], ['import', '--replace'], ['merge']])('travel through %s %s', async (command) => {
+    const { box, broken, newer, other, sign, proven } = await desk()
+    await box.ok('import', broken, '--salvage', ...other)
+    await box.ok('export', box.path('rows.ndjson'), ...other)
+    for (const [namespace, source] of Object.entries({ store: other[1], rows: box.path('rows.ndjson') })) {
+      await box.ok(...command, source, '-n', namespace, '--source-namespace', 'default')
+      expect(await box.fails(4, ...sign, '-n', namespace)).toMatch(/n07/)
+      await box.ok('import', newer, '-n', namespace)
+      expect([(await box.json('info', '-n', namespace)).gaps, await proven('-n', namespace)]).toEqual([
+        0,
+        true,
+      ])
+    }
+  })
+
+  test('stay open under scratch and after an undone put, and are filled from any key', async () => {
+    const { box, broken, sign, proven } = await desk()
+    await box.ok('import', broken, '--salvage')
+    await box.ok('put', NOTE, 'n07', '{}')
+    await box.ok('undo')
+    await box.ok('put', NOTE, 'n07', '{}', '--ttl', '1h')
+    await box.fails(4, ...sign)
+    await box.ok(
+      'import',
+      box.write('moved.car', await carOf({ [`${NOTE}/z`]: note('note 7') })),
+      '--fill-gaps',
+    )
+    expect(await proven()).toBe(true)
+    await box.ok('undo', '--yes')
+    await box.fails(4, ...sign)
+  })
+
+  test('are not in the state that every write reads', async () => {
+    const box = sandbox()
+    const alter = (_, { commit, nodes }) => [commit, ...nodes]
+    await box.ok('import', box.write('a.car', await carOf(notes(3000), { alter })), '--salvage')
+    expect((await box.json('info')).gaps).toBe(3000)
+    expect((await box.json('kv', 'get', '__repobase__/state')).size).toBeLessThan(1000)
+  })
+})
+
+describe('scratch', () => {
+  test('leaves the tombstone that it covered', async () => {
+    const { box, other } = await desk()
+    await box.ok('put', NOTE, 'a', '{}', ...other)
+    box.clock.advance(10)
+    await box.ok('delete', NOTE, 'a')
+    await box.ok('put', NOTE, 'a', '{"n":1}', '--ttl', '1s')
+    await box.ok('merge', other[1])
+    expect(await box.json('get', NOTE, 'a')).toMatchObject({ n: 1 })
+    box.clock.advance(2000)
+    await box.ok('sweep')
+    await box.ok('merge', other[1])
+    expect(await box.fails(3, 'get', NOTE, 'a')).toMatch(/was deleted/)
+    expect([await box.json('tombstones'), await box.json('info')]).toMatchObject([
+      [{ rkey: 'a' }],
+      { tombstones: 1 },
+    ])
+    await box.ok('merge', box.db, ...other)
+    expect(await box.json('list', ...other)).toEqual([])
+  })
+
+  test.for([[], ['--ours']])('gives way to the record that an import brings %s', async (flags) => {
+    const { box, older, newer } = await desk()
+    await box.ok('import', older)
+    await box.ok('put', NOTE, 'twin', '{}', '--ttl', '1h')
+    expect((await box.cli('import', newer, ...flags)).err).toMatch(/with a TTL: com.example.note\/twin/)
+    expect([await box.json('get', NOTE, 'twin'), await box.json('status')]).toEqual([note('note 9'), []])
+  })
+})
+
+test('an edit that was taken back meets no conflict', async () => {
+  const { box, older, newer } = await desk()
+  await box.ok('import', older)
+  await box.ok('patch', NOTE, 'n05', '{"n":1}')
+  await box.ok('undo')
+  await box.ok('import', newer)
+  expect(await box.cids()).toEqual(await box.cids('--db', newer))
+})
+
+describe('events', () => {
+  test('from before the floor change nothing, and later ones are no edits', async () => {
+    const { box, newer, proven, events } = await desk()
+    await box.ok('import', newer)
+    const lines = [event(15, 'n03', 'stale'), event(16, 'n05', 'stale'), event(30, 'a', 'new')]
+    expect(await events(...lines)).toEqual({ created: 1, updated: 0, deleted: 0 })
+    expect(await events(...lines)).toEqual({ created: 0, updated: 0, deleted: 0 })
+    expect([await box.json('status'), await proven()]).toEqual([[], false])
+    await box.ok('delete', NOTE, 'a')
+    await box.fails(2, 'export', box.path('out.car'))
+  })
+
+  test('outrank an older snapshot, and meet an edit as a snapshot would', async () => {
+    const { box, older, newer, events } = await desk()
+    await box.ok('import', older)
+    await events(event(30, 'n01'))
+    await box.ok('import', newer)
+    await box.fails(3, 'get', NOTE, 'n01')
+    await box.ok('put', NOTE, 'n02', '{}')
+    await box.fails(4, 'import', '-', { stdin: event(31, 'n02', 'theirs') })
+  })
+})
+
+test.skipIf(noData)('the evidence of real shapes gives the newer repo', async () => {
+  const box = sandbox()
+  const file = (name) => join(DATA, 'evidence', name)
+  await box.fails(2, 'import', file('since.car'))
+  expect(existsSync(box.db)).toBe(false)
+  await box.ok('import', file('older.car'))
+  await box.ok('delete', NOTE, 'n09')
+  expect(await box.json('import', file('since.car'))).toEqual({ created: 2, updated: 1, deleted: 1 })
+  await box.ok('restore', NOTE, 'n09')
+  expect(await box.json('diff', file('newer.car'))).toEqual([])
+  expect(await box.json('info')).toMatchObject({ proven: true })
+  await box.ok('import', file('events-stale.ndjson'))
+  expect(await box.json('diff', file('newer.car'))).toMatchObject([{ action: 'create', rkey: 'a' }])
+  await box.ok('import', file('events-replayed.ndjson'), '-n', 'replayed')
+  expect(await box.json('list', '-n', 'replayed')).toMatchObject([{ rkey: 'a', record: { text: 'second' } }])
+})
