@@ -1,4 +1,6 @@
+import { hasCode } from '../../base/errors.js'
 import { isLive } from '../../repo/entry.js'
+import { checkFullName } from '../../repo/query/collections.js'
 import { Batch, type Conditions, type RecordWrite } from '../../repo/write/batch.js'
 import { readJsonValue, RECORD_FORMS, recordIn, splitValue } from '../flags/arguments.js'
 import { describeCommand } from '../flags/help.js'
@@ -12,7 +14,7 @@ import {
 } from '../flags/writes.js'
 import { showWritten } from '../runtime/changes.js'
 import type { Context, Define } from '../runtime/context.js'
-import { writeRepo } from '../runtime/stores.js'
+import { readHistory, writeRepo } from '../runtime/stores.js'
 
 export type PutFlags = CheckFlags & Conditions & { ttl?: number; file?: string }
 
@@ -45,6 +47,7 @@ export const define: Define = (command, context) => {
 /** Checks one write before any store is opened, then makes and shows it. */
 export async function writeOne(context: Context, flags: PutFlags, write: RecordWrite): Promise<void> {
   const { ttl, ifVersion, ifCid, ifAbsent } = flags
+  if (flags.validate && !write.collection.includes('.')) await suggestFullName(context, write.collection)
   const batch = new Batch([{ ttl, ifVersion, ifCid, ifAbsent, ...write }], await checksOf(flags))
   const {
     changes: [change],
@@ -52,4 +55,11 @@ export async function writeOne(context: Context, flags: PutFlags, write: RecordW
     repo.apply(batch),
   )
   showWritten(context, isLive(change.before) ? 'Updated' : 'Created', change)
+}
+
+/** The write will be refused in any case, so a store that cannot be read only costs the suggestion. */
+async function suggestFullName(context: Context, name: string): Promise<void> {
+  await readHistory(context, (view) => checkFullName(view, name)).catch((error: unknown) => {
+    if (hasCode(error, 'usage')) throw error
+  })
 }

@@ -49,6 +49,8 @@ function readName(text: string): NamedRecord | undefined {
 
 function readTsvRow(line: string): NamedRecord {
   const [collection, rkey] = line.split('\t', 2).map((cell) => unescapeCell(cell, line))
+  const padded = [collection, rkey].find((cell) => /^[\s"]|[\s"]$/.test(cell))
+  if (padded !== undefined) refuse(`the cell ${quoted(padded)} has spaces or quotes around it; remove them`)
   const isKey = isWritableKey(`${collection}/${rkey}`) && !isDid(collection)
   return isKey ? { collection, rkey } : unclear(line)
 }

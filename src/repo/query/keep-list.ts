@@ -14,6 +14,11 @@ function spelling(record: NamedRecord): string {
   return keyOfNamed(record).toLowerCase()
 }
 
+/** Whether a keep list means `collection` by `written`. */
+export function isSpelt(collection: string, written: string): boolean {
+  return [collection, lastSegment(collection)].some((form) => form.toLowerCase() === written.toLowerCase())
+}
+
 /** Tells whether the list names an entry. */
 export function compileKeepList(records: readonly NamedRecord[]): (entry: RepoEntry) => boolean {
   if (records.length === 0) refuse('the list of exceptions names no record')

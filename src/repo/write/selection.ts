@@ -1,10 +1,10 @@
-import { refuse, RepobaseError } from '../../base/errors.js'
+import { at, refuse, RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
-import { checkFullName } from '../query/collections.js'
+import { checkFullName, collectionNames } from '../query/collections.js'
 import { compileFilters, describeFilters, type Filters } from '../query/filter.js'
-import { checkKeepListAccount, unmatched } from '../query/keep-list.js'
-import { describeMissingPath, hasPath } from '../query/misses.js'
-import { keyOfNamed } from '../query/names.js'
+import { checkKeepListAccount, isSpelt, unmatched } from '../query/keep-list.js'
+import { describeMissingCollection, describeMissingPath, hasPath } from '../query/misses.js'
+import { keyOfNamed, type NamedRecord } from '../query/names.js'
 import { pathOfTest } from '../query/where.js'
 import type { Source } from '../source.js'
 import type { ChangeOptions } from './change-set.js'
@@ -58,7 +58,8 @@ export async function guardSelection(
   if (unknown.length === except.length) {
     refuse(`the list of exceptions names no record of ${collection}, so it would protect nothing`)
   }
-  const suspects = unknown.filter((record) => record.collection === collection).map(keyOfNamed)
+  await checkCollectionsKnown(sources, unknown)
+  const suspects = unknown.filter((record) => isSpelt(collection, record.collection)).map(keyOfNamed)
   if (suspects.length === 0) return
   onNotice?.(`The exceptions name ${counted(suspects.length, 'unknown record')}: ${firstFew(suspects)}`)
 }
@@ -67,4 +68,15 @@ async function checkPathExists(sources: readonly Source[], collection: string, p
   for (const source of sources) if (await hasPath(source, collection, path)) return
   const cause = await describeMissingPath(sources[0], collection, path)
   throw new RepobaseError('usage', `nothing would be left out: ${cause}`)
+}
+
+/** An exception in a collection that does not exist is a garbled line, whose record would go unprotected. */
+async function checkCollectionsKnown(sources: readonly Source[], records: NamedRecord[]): Promise<void> {
+  if (records.length === 0) return
+  const names: string[] = []
+  for (const source of sources) names.push(...(await collectionNames(source)))
+  const stray = records.find(({ collection }) => !names.some((name) => isSpelt(name, collection)))
+  if (!stray) return
+  const cause = await describeMissingCollection(sources[0], stray.collection)
+  at(stray.place, () => refuse(cause))
 }
