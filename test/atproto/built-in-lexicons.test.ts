@@ -55,6 +55,13 @@ test('the library applies them where it checks', async () => {
   await repo.apply([{ ...write, collection: 'app.bsky.feed.notYetInvented' }])
 })
 
+test('a post is as long as it looks', () => {
+  const fits = (text) => BUILT_IN_LEXICONS.problems(POST, RKEY, { ...post, text }).length === 0
+  for (const grapheme of ['a', '🌱', 'e\u0301', '🇯🇵']) {
+    expect([300, 301].map((count) => fits(grapheme.repeat(count)))).toEqual([true, false])
+  }
+})
+
 test('they reach into facets and embeds', () => {
   const facets = [{ index: { byteStart: -1, byteEnd: 4 }, features: [] }]
   const image = { $type: 'blob', ref: { $link: cidOf(Buffer.from('a')) }, mimeType: 'text/plain', size: 1 }

@@ -57,8 +57,9 @@ export class SchemaCheck {
     const hasFormat = format === undefined ? undefined : STRING_FORMATS[format]
     if (hasFormat && !hasFormat(text)) this.#report(path, `it is not a valid ${format}`)
     this.#within(path, Buffer.byteLength(text), ' bytes', minLength, maxLength)
-    // Counting graphemes is slow. There are never more of them than characters, and none only in no text.
-    if (minGraphemes <= Math.min(1, text.length) && text.length <= maxGraphemes) return
+    // Counting graphemes is slow. There are never more of them than code points, and none only in no text.
+    const fitsMaximum = text.length <= maxGraphemes || [...text].length <= maxGraphemes
+    if (fitsMaximum && minGraphemes <= Math.min(1, text.length)) return
     this.#within(path, countGraphemes(text), ' graphemes', minGraphemes, maxGraphemes)
   }
 
