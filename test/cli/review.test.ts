@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { carOf } from '../support/cars.js'
-import { A, B, C, D, LIKE, POST, POSTS, withPosts } from '../support/posts.js'
+import { A, B, C, D, LIKE, POST, POSTS, urlOf, withPosts } from '../support/posts.js'
 import { seeded } from '../support/random.js'
 
 const PLAIN = { columns: 80, env: { NO_COLOR: '1' } }
@@ -168,4 +168,11 @@ test('a wider window never shows less of a record', async () => {
     most = shown
   }
   expect(most).toBeGreaterThan(68)
+})
+
+test('a web address is never cut, even where the table must give way', async () => {
+  const box = await withPosts()
+  expect(await box.ok('list', POST, '--fields', '@url,text', '--limit', '1', PLAIN)).toBe(
+    `${urlOf(A)}\ntext: Crème brûlée\n\n`,
+  )
 })

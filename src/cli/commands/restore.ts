@@ -62,7 +62,7 @@ async function restoreFrom(
       selection
         ? restoreWhere(repo, selection, { ...from, ...options })
         : restoreRecords(repo, records, { ...from, ...options }),
-    skipped: (count) => `Left ${counted(count, 'live record')} alone (--overwrite replaces them)`,
+    skipped: (count) => `Left ${counted(count, 'live record')} alone, for want of --overwrite`,
   })
 }
 

@@ -20,7 +20,7 @@ export function textOf<Row>(screen: Screen, cell: Cell<Row>, row: Row): string {
   return typeof text === 'number' ? grouped(text) : inert(text.slice(0, 4 * screen.width).toWellFormed())
 }
 
-interface Column<Row> {
+export interface Column<Row> {
   cell: Cell<Row>
   texts: string[]
   width: number
@@ -34,7 +34,8 @@ function columnsOf<Row>(screen: Screen, layout: Layout<Row>, rows: Row[]): Colum
   return columns.filter(({ cell, texts }) => !(cell.optional || cell.sparse) || texts.some(Boolean))
 }
 
-function excessOf<Row>(screen: Screen, columns: Column<Row>[]): number {
+/** By how much the table is wider than the screen. */
+export function excessOf<Row>(screen: Screen, columns: Column<Row>[]): number {
   return columns.reduce((sum, { width }) => sum + width + GAP, -1) - screen.width
 }
 

@@ -1,6 +1,6 @@
 import Table from 'cli-table3'
 import { counted } from '../../base/wording.js'
-import { cellsOf, fitColumns, textOf } from './columns.js'
+import { cellsOf, type Column, excessOf, fitColumns, textOf } from './columns.js'
 import type { Layout, Listing } from './layout.js'
 import type { Screen } from './screen.js'
 
@@ -78,6 +78,7 @@ export function drawFields<Row>(screen: Screen, layout: Layout<Row>, row: Row): 
 
 function draw<Row>(screen: Screen, layout: Layout<Row>, rows: Row[]): string {
   const columns = fitColumns(screen, layout, rows)
+  if (columns.length > 1 && excessOf(screen, columns) > 0) return drawStacked(screen, columns, rows)
   const table = new Table({
     head: columns.map(({ cell, width }) => screen.chalk.bold(screen.fit(cell.title, width))),
     colAligns: columns.map(({ cell }) => (isNumeric(cell.text(rows[0])) ? 'right' : 'left')),
@@ -94,6 +95,17 @@ function draw<Row>(screen: Screen, layout: Layout<Row>, rows: Row[]): string {
   const [head, rule, ...body] = table.toString().split('\n')
   const lines = [head, screen.paint('faint', rule.slice(0, screen.width)), ...body]
   return `${lines.map((line) => line.trimEnd()).join('\n')}\n`
+}
+
+/** For columns that cannot stand side by side: a line for each cell, and a blank one between rows. */
+function drawStacked<Row>(screen: Screen, columns: Column<Row>[], rows: Row[]): string {
+  const blocks = rows.map((_, index) =>
+    columns.map(({ cell, texts }) => {
+      const line = cell.whole ? texts[index] : screen.fit(`${cell.title}: ${texts[index]}`, screen.width)
+      return `${line}\n`
+    }),
+  )
+  return blocks.map((lines) => `${lines.join('')}\n`).join('')
 }
 
 function isNumeric(text: unknown): boolean {
