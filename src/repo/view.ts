@@ -59,11 +59,11 @@ export class RepoView implements StoredRepo {
   }
 
   async proves(afresh: boolean): Promise<boolean> {
-    return (await import('./upstream/proof.js')).provesCommit(this, afresh)
+    return (await import('./upstream/proof/proof.js')).provesCommit(this, afresh)
   }
 
   async audit(): Promise<Audit> {
-    return (await import('./upstream/audit.js')).auditStore(this)
+    return (await import('./upstream/proof/audit.js')).auditStore(this)
   }
 
   async get(keys: readonly string[]): Promise<RepoEntry[]> {

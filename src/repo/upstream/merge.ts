@@ -13,7 +13,7 @@ import {
   type Rule,
 } from './intake.js'
 import { Meeting, type Replica } from './meet.js'
-import { provesAbsence } from './proof.js'
+import { provesAbsence } from './proof/proof.js'
 
 export interface MergeSummary extends IntakeSummary {
   /** The other replica's records with a TTL, which were left out. */

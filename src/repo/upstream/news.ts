@@ -20,7 +20,7 @@ export async function newsIn(repo: StoredRepo, source: Source): Promise<News | u
   if (setback && !events) throw new RepobaseError('conflict', setback, { reason: 'older_snapshot' })
 
   if (tree && !setback && (await mayComplete(source))) {
-    const changes = await (await import('./complete.js')).complete(repo, source, tree)
+    const changes = await (await import('./proof/complete.js')).complete(repo, source, tree)
     if (changes) return { extent: 'changes', source: changes }
   }
   if (events) return { extent: 'events', source }

@@ -18,7 +18,7 @@ import {
   upstreamToJson,
 } from '../state.js'
 import { gapRows } from '../upstream/gaps.js'
-import type { Prover } from '../upstream/prover.js'
+import type { Prover } from '../upstream/proof/prover.js'
 import { type Opening, RepoView } from '../view.js'
 import { basisOf, checkBasis } from './basis.js'
 import { Editor } from './edit.js'
@@ -130,7 +130,7 @@ export class ChangeSet extends RepoView {
 
   /** Once this has been asked for, the change set ends by computing the upstream's root. */
   async prover(): Promise<Prover> {
-    return (this.#prover ??= new (await import('../upstream/prover.js')).Prover())
+    return (this.#prover ??= new (await import('../upstream/proof/prover.js')).Prover())
   }
 
   /** A repo can be proven at a rev that is not yet its floor, as one of format 1 may be. */

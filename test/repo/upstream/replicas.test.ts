@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { tidTime } from '../../src/atproto/tid.js'
+import { tidTime } from '../../../src/atproto/tid.js'
 import {
   deleteWhere,
   exportSource,
@@ -10,12 +10,12 @@ import {
   pendingEdits,
   undo,
   verify,
-} from '../../src/index.js'
-import { cidOfEntry } from '../../src/repo/entry.js'
-import { knownAt } from '../../src/repo/source.js'
-import { carOf, note, NOTE, rev } from '../support/cars.js'
-import { seeded } from '../support/random.js'
-import { collect, manualClock, memoryRepo } from '../support/sandbox.js'
+} from '../../../src/index.js'
+import { cidOfEntry } from '../../../src/repo/entry.js'
+import { knownAt } from '../../../src/repo/source.js'
+import { carOf, note, NOTE, rev } from '../../support/cars.js'
+import { seeded } from '../../support/random.js'
+import { collect, manualClock, memoryRepo } from '../../support/sandbox.js'
 
 const RKEYS = ['a', 'b', 'c', 'd', 'e']
 const SEEDS = Array.from({ length: 40 }, (_, seed) => seed)

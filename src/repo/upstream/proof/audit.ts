@@ -1,10 +1,10 @@
-import { readCommit } from '../../atproto/commit.js'
-import { describeGap } from '../../atproto/fault.js'
-import { counted } from '../../base/wording.js'
-import { pendingEdits } from '../query/query.js'
-import type { Audit } from '../source.js'
-import type { StoredRepo } from '../state.js'
-import { openGaps } from './gaps.js'
+import { readCommit } from '../../../atproto/commit.js'
+import { describeGap } from '../../../atproto/fault.js'
+import { counted } from '../../../base/wording.js'
+import { pendingEdits } from '../../query/query.js'
+import type { Audit } from '../../source.js'
+import type { StoredRepo } from '../../state.js'
+import { openGaps } from '../gaps.js'
 import { commitHasRoot, rootAfresh } from './proof.js'
 
 /** What `verify` checks of a store beneath its records. It trusts no outline. */

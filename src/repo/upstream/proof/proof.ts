@@ -1,10 +1,10 @@
 // The upstream is proven when the records, with pending edits taken back, give the root of the commit.
 
-import { readCommit } from '../../atproto/commit.js'
-import type { Write } from '../../kv/types.js'
-import { OWN_PREFIX } from '../keys.js'
-import type { Head } from '../source.js'
-import { jsonWrite, type StoredRepo } from '../state.js'
+import { readCommit } from '../../../atproto/commit.js'
+import type { Write } from '../../../kv/types.js'
+import { OWN_PREFIX } from '../../keys.js'
+import type { Head } from '../../source.js'
+import { jsonWrite, type StoredRepo } from '../../state.js'
 import { type Outline, outlineOf, rootOfOutline } from './outline.js'
 
 const PREFIX = `${OWN_PREFIX}outline/`

@@ -1,13 +1,13 @@
 // The tree is a function of its keys. So its root follows from an outline: the keys of layer 4 and up
 // (one in 256), and the CID of the subtree after each. A small change reads only the sections that it is in.
 
-import { type Digest, digestAt, digestOf, parseCid } from '../../atproto/cid.js'
-import { MstBuilder } from '../../atproto/mst/builder.js'
-import { layerOf } from '../../atproto/mst/node.js'
-import { walkMst } from '../../atproto/mst/walk.js'
-import { compareKeys } from '../../base/key-order.js'
-import { isLive, NONE, type RepoEntry, withoutScratch } from '../entry.js'
-import type { SignedTree, Source } from '../source.js'
+import { type Digest, digestAt, digestOf, parseCid } from '../../../atproto/cid.js'
+import { MstBuilder } from '../../../atproto/mst/builder.js'
+import { layerOf } from '../../../atproto/mst/node.js'
+import { walkMst } from '../../../atproto/mst/walk.js'
+import { compareKeys } from '../../../base/key-order.js'
+import { isLive, NONE, type RepoEntry, withoutScratch } from '../../entry.js'
+import type { SignedTree, Source } from '../../source.js'
 
 /** The layer of a section's subtree. */
 export const SECTION_LAYER = 3

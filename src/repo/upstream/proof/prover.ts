@@ -1,6 +1,6 @@
-import type { Write } from '../../kv/types.js'
-import type { SignedTree } from '../source.js'
-import type { Proof, StoredRepo } from '../state.js'
+import type { Write } from '../../../kv/types.js'
+import type { SignedTree } from '../../source.js'
+import type { Proof, StoredRepo } from '../../state.js'
 import { outlineOf, outlineOfTree, refreshed, rootOfOutline } from './outline.js'
 import { commitHasRoot, outlineRows, storedOutline } from './proof.js'
 

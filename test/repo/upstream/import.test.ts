@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { carOf, DID, note, NOTE, rev } from '../support/cars.js'
-import { sandbox } from '../support/sandbox.js'
+import { carOf, DID, note, NOTE, rev } from '../../support/cars.js'
+import { sandbox } from '../../support/sandbox.js'
 
 const KEY = `${NOTE}/k`
 

@@ -1,7 +1,7 @@
-import { type Digest, digestOf } from '../../atproto/cid.js'
-import { inPages } from '../../base/pages.js'
-import { readAllReplaced } from '../history/history.js'
-import type { StoredRepo } from '../state.js'
+import { type Digest, digestOf } from '../../../atproto/cid.js'
+import { inPages } from '../../../base/pages.js'
+import { readAllReplaced } from '../../history/history.js'
+import type { StoredRepo } from '../../state.js'
 
 /** Finds records by their hash, under any key or in history. The `likely` keys are tried first. */
 export async function findRecords(
