@@ -53,6 +53,8 @@ test("the README's commands print what it shows", () => desk().replay(page('READ
 
 test('the questions get the answers that are shown', () => desk().replay(page('docs/questions.md')))
 
+test('the commands of the CLI guide print what it shows', () => desk().replay(page('docs/cli.md')))
+
 const [, ...recipes] = page('docs/recipes.md').split(/^## /m)
 for (const recipe of recipes) {
   const [title] = recipe.split('\n')
@@ -74,7 +76,7 @@ for (const recipe of recipes) {
 
 test.for([
   ['README.md', /rkey: 'hello'/],
-  ['docs/library.md', /^delete app.bsky.feed.like\/3kaqzzw7l2225\n[^]*\ncopy 2\n$/],
+  ['docs/library.md', /^\w+ First frost.*\ndelete app.bsky.feed.post\/\w+\nFIRST FROST[^]*\ntrue\ncopy 2\n$/],
 ])('the code in %s runs', async ([name, printed]) => {
   const { box, shell } = desk()
   box.write('example.mjs', blocks(page(name), 'js').join('\n'))
