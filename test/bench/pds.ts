@@ -25,6 +25,7 @@ export async function pds() {
   const server = await hostAccount(DID, async (method, request, response) => {
     if (method === 'sync.getRepo') return response.end(car)
     if (method === 'repo.applyWrites') batches.push((await json(request)).writes.length)
+    if (method === 'sync.getLatestCommit') return sendJson(response, {}, 501)
     sendJson(response, {
       accessJwt: 'a',
       refreshJwt: 'r',

@@ -92,8 +92,8 @@ async function begin(
       await options.confirm?.(plan, remote.server)
       await remote.logIn()
     }
-    await settleFound(repo, remote, found)
     await storePull(repo, remote, download)
+    await settleFound(repo, remote, found)
     return found
   } finally {
     download?.close()

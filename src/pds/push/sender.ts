@@ -79,12 +79,12 @@ export class Sender {
     if ((await this.#remote.latestCommit())?.cid === this.#commit.cid) return
     const found = await survey(this.#repo, this.#remote, this.#queue.flat(), this.#validate)
     try {
-      await settleFound(this.#repo, this.#remote, found)
       this.#count(found.plan.done)
       checkPlan(found.plan)
       await storePull(this.#repo, this.#remote, found.download)
     } finally {
       found.download?.close()
+      await settleFound(this.#repo, this.#remote, found)
     }
     this.#commit = found.commit
     this.#queue = found.plan.groups

@@ -65,7 +65,7 @@ export function checkPlan({ conflicts, refused }: PushPlan): void {
   }
 }
 
-/** Records the edits that the server turned out to have. */
+/** Records the edits that the server turned out to have. Store the pull first: it completes from what was held. */
 export async function settleFound(
   repo: RepoBase,
   { account }: Remote,

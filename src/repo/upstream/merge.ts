@@ -62,11 +62,11 @@ export async function merge(
 /** Absence can delete only on the side with the earlier floor. Before it may, the other's root is computed afresh. */
 async function replicasOf(set: ChangeSet, source: Source): Promise<[Replica, Replica]> {
   const ourFloor = set.head.floor ?? ''
-  const head = source.events ? { did: source.head.did, rev: null, commit: null } : source.head
+  const head: Head = source.events ? { did: source.head.did, rev: null, commit: null } : source.head
   const mayLead = (head.rev ?? '') > ourFloor
   const proven = await isProven(source, mayLead)
   const floor = proven ? head.rev : head.floor
-  const weLead = ourFloor > (floor ?? '')
+  const weLead = ourFloor > (floor ?? '') || (!proven && Boolean(head.behind?.length))
   return [
     { head: set.head, proven: await isProven(set), provesAbsence: weLead && (await provesAbsence(set)) },
     { head: proven ? { ...head, floor, behind: [] } : head, proven, provesAbsence: proven && mayLead },

@@ -141,7 +141,8 @@ export class History {
   }
 
   async meetAll() {
-    for (const [to, from] of ['01', '12', '20', '01', '12', '20', '01', '12']) {
+    // A stale copy can go once round before it meets the absence that outranks it, and its tombstone once more.
+    for (const [to, from] of Array(4).fill(['01', '12', '20']).flat()) {
       await this.step(this.replicas[to], 'merge', this.replicas[from].repo)
     }
     const [first, ...others] = this.replicas.map(({ state }) =>
