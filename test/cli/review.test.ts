@@ -131,6 +131,9 @@ describe('restore', () => {
     await box.ok('compact', '--yes')
     expect(await box.fails(3, 'restore', POST, B)).toContain('--source')
     await box.fails(4, 'restore', POST, A, '--source', box.car)
+    expect((await box.cli('restore', POST, '--all', '--yes')).err).toContain(
+      `no record of ${POST} in history`,
+    )
     await box.ok('restore', LIKE, A, '--source', box.car)
     await box.ok('restore', POST, '--since', '2023', '--source', box.car, '--yes')
     expect(await box.posts()).toBe('acd')

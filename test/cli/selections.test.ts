@@ -62,6 +62,7 @@ const MISTAKES = [
   [`https://bsky.app/profile/${DID}`, 'does not name a record'],
   [`https://example.com/profile/${DID}/post/${B}`, 'does not name a record'],
   [`${DID}\t${POST}\t${B}`, 'does not name a record'],
+  ['[', 'NDJSON'],
   [`${POST} \t${B}`, 'spaces or quotes'],
   [`${POST}s/${B}`, `did you mean ${POST}?`],
   ['collection\trkey', 'no record has the collection'],
@@ -136,6 +137,7 @@ describe('delete -', () => {
     const box = await withPosts()
     expect(await box.fails(2, 'delete', '-', { stdin: uriOf(A), columns: 80 })).toContain('--yes')
     await box.fails(2, 'delete', '-', '--grep', 'x', '--yes', { stdin: uriOf(A) })
+    await box.fails(2, 'delete', POST, '-', '--yes', { stdin: A })
     expect(await box.json('delete', '-', '--yes', { stdin: '\n' })).toEqual([])
     expect(await box.json('restore', '-', '--yes', { stdin: '' })).toEqual([])
     expect(await box.json('log')).toHaveLength(1)
@@ -202,6 +204,7 @@ describe('the last segment of a collection', () => {
       const [command, ...rest] = read
       expect(await box.ok(command, 'post', ...rest)).toBe(await box.ok(command, POST, ...rest))
     }
+    expect(await box.ok('list', 'post', '--after', `post/${A}`, '--count')).toBe('2\n')
     await box.ok('put', 'com.example.post', 'a', '{}')
     expect(await box.cli('list', 'post')).toMatchObject({
       status: 0,

@@ -22,6 +22,9 @@ export async function selectionIn(
   flags: SelectionFlags,
 ): Promise<Selection | undefined> {
   const { where, not, grep, since, until, except, all, ifVersion, ifCid } = flags
+  if (words.includes('-') && !isPiped(words)) {
+    throw new RepobaseError('usage', '- stands alone, for a list of records on standard input')
+  }
   const isCollection = words.length === 1 && !words[0].includes('/') && !isPiped(words)
   if (!isCollection && [where, not, grep, since, until, except, all].some((flag) => flag !== undefined)) {
     throw new RepobaseError('usage', 'filters and --all go with a collection alone, not with named records')

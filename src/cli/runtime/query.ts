@@ -22,7 +22,9 @@ export async function readQuery(
   const filters = await filtersOf(context, flags)
   await readRepo(context, flags, async (source) => {
     const collection = name === undefined ? undefined : await resolveCollection(source, name)
-    const { after, reverse, limit } = flags
+    const { reverse, limit } = flags
+    const isShort = collection !== name && flags.after?.startsWith(`${name}/`)
+    const after = isShort ? flags.after!.slice(`${name}/`.length) : flags.after
     const query = { ...filters, collection, after, reverse, limit }
     if (!(await answer(source, query))) await noteWhyEmpty(context, source, query)
   })

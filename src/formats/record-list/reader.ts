@@ -33,6 +33,7 @@ export function readRecordList(bytes: Buffer, name: string): NamedRecord[] {
 
 function readLine(line: string): NamedRecord {
   if (line.startsWith('{')) return readJsonRow(line)
+  if (line.startsWith('[')) refuse('this is a JSON array; give one row to a line, as NDJSON')
   if (line.includes('\t')) return readTsvRow(line)
   // A spreadsheet, or jq without -r, puts quotes around a name.
   const record = readName(line.replace(/^"(.*)"$/, '$1'))

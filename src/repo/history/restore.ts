@@ -5,7 +5,7 @@ import { firstFew } from '../../base/wording.js'
 import type { Change } from '../change.js'
 import { isLive, type LiveEntry, type RepoEntry, sameContent } from '../entry.js'
 import { collectionPrefix, writableKey } from '../keys.js'
-import { checkFullName, checkFullNames } from '../query/collections.js'
+import { checkFullName, checkFullNames, hasCollection } from '../query/collections.js'
 import { withFixedDates } from '../query/filter.js'
 import { checkListedAccounts, type NamedRecord } from '../query/names.js'
 import { queryRecords } from '../query/query.js'
@@ -101,6 +101,9 @@ export async function restoreWhere(
   const summary = await repo.change(options, async (set) => {
     const versions = await versionsFrom(set, options, (key) => key.startsWith(prefix))
     await guardSelection([set, versions], selection, options)
+    if (!(await hasCollection(versions, selection.collection))) {
+      options.onNotice?.(`There is no record of ${selection.collection} in ${versions.name}.`)
+    }
     set.logAs({ kind: 'edit', command: `restore ${describeSelection(selection)}` })
     for await (const page of queryRecords(versions, withFixedDates(selection, set.now))) {
       const stored = await set.lookUp(page.map(({ key }) => key))
