@@ -217,6 +217,11 @@ describe('input as people bring it', () => {
   test.for([
     ['UTF-16', Buffer.from(`\ufeff${lines(...rows)}`, 'utf16le'), /UTF-16/],
     ['gzip', gzipSync(lines(...rows)), /gzip/],
+    ['zstd', Buffer.from('28b52ffd0458', 'hex'), /zstd/],
+    ['xz', Buffer.from('fd377a585a000004', 'hex'), /xz/],
+    ['bzip2', 'BZh91AY&SY', /bzip2/],
+    ['tar', `${'a.car'.padEnd(257, '\0')}ustar  \0`, /tar archive/],
+    ['UTF-32', Buffer.from('fffe00007b000000', 'hex'), /UTF-32/],
     [
       'Latin-1',
       Buffer.from(lines(row('a'), row('b', 'café')), 'latin1'),

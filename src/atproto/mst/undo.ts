@@ -15,8 +15,11 @@ interface Leaf {
 /** A tree in key order: the keys of the nodes that are at hand, and between them the subtrees that are not. */
 type Part = Leaf | LostRange
 
-/** The root, or else a subtree that would have to be opened to know it. */
-export type Rebuilt = { root: string; lacking?: undefined } | { root?: undefined; lacking: LostRange }
+export interface Rebuilt {
+  root?: string
+  /** A subtree that would have to be opened to know the root, or to be sure of it. */
+  lacking?: LostRange
+}
 
 /**
  * As much of a tree as some blocks show. A tree is a function of its keys, so an earlier one is not reached
@@ -69,13 +72,20 @@ export class PartialTree {
 
 function build(parts: Part[]): Rebuilt {
   const [only] = parts
-  if (parts.length === 1 && !('key' in only)) return { root: only.cid }
+  // A subtree that is left alone is the root, unless its top node turns out to have no keys.
+  if (parts.length === 1 && !('key' in only)) {
+    return { root: only.cid, lacking: only.layer ? only : undefined }
+  }
+  const torn = parts.filter(
+    (part, index): part is LostRange =>
+      !('key' in part) && !staysWhole(part, parts[index - 1], parts[index + 1]),
+  )
+  // Of two that meet, the lower may stay whole once the higher is open.
+  if (torn.length > 0) return { lacking: torn.sort((a, b) => (b.layer ?? 0) - (a.layer ?? 0))[0] }
   const builder = new MstBuilder()
-  for (const [index, part] of parts.entries()) {
+  for (const part of parts) {
     if ('key' in part) builder.add(part.key, part.digest, part.layer)
-    else if (staysWhole(part, parts[index - 1], parts[index + 1])) {
-      builder.addSubtree(digestAt(binaryCid(part.cid)!, 0), part.layer!)
-    } else return { lacking: part }
+    else builder.addSubtree(digestAt(binaryCid(part.cid)!, 0), part.layer!)
   }
   return { root: builder.finish() }
 }

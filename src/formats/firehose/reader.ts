@@ -1,7 +1,7 @@
 import { getBlock } from '../../atproto/car/blocks.js'
 import { type CommitEvent, placeOfEvent, readCommitEvent } from '../../atproto/commit-event.js'
 import { type Fields, isObject } from '../../atproto/value/encode.js'
-import { refuse, RepobaseError } from '../../base/errors.js'
+import { refuse } from '../../base/errors.js'
 import { grouped } from '../../base/wording.js'
 import { checkKey } from '../../kv/checks.js'
 import { type Facts, newEntry } from '../../repo/entry.js'
@@ -10,7 +10,7 @@ import type { Input } from '../files/input.js'
 import { Notices } from '../json/notices.js'
 import type { JsonShape } from '../json/shape.js'
 import type { ReadOptions, Snapshot } from '../snapshot.js'
-import { Collector } from '../unsigned/collector.js'
+import { Collector, errorAt } from '../unsigned/collector.js'
 import { factsOfEvent, microsOf } from '../unsigned/event.js'
 import { latestEvent } from '../unsigned/repeats.js'
 import type { Place } from '../unsigned/sorter.js'
@@ -46,7 +46,7 @@ export async function read(input: Input, options: ReadOptions): Promise<Snapshot
 function readFrame(frame: Frame, collector: Collector, notices: Notices): void {
   const place = `byte ${grouped(frame.offset)}`
   if ('problem' in frame) {
-    return collector.unreadable(new RepobaseError('invalid_input', `${place}: ${frame.problem}`))
+    return collector.unreadable(place, errorAt(place, frame.problem))
   }
   const { header, body } = frame
   if (header.op === -1) notices.add({ level: 'error', text: body.error })

@@ -1,8 +1,8 @@
 import { type Fields, isObject } from '../../atproto/value/encode.js'
-import { refuse, RepobaseError } from '../../base/errors.js'
+import { refuse, type RepobaseError } from '../../base/errors.js'
 import type { Input } from '../files/input.js'
 import type { ReadOptions, Snapshot } from '../snapshot.js'
-import { Collector, inWords } from '../unsigned/collector.js'
+import { Collector, errorAt } from '../unsigned/collector.js'
 import type { Place } from '../unsigned/sorter.js'
 import { noticeOf, Notices } from './notices.js'
 import type { JsonFormat, JsonShape } from './shape.js'
@@ -41,7 +41,7 @@ class JsonReader {
   #shape: JsonShape | undefined
   #documents = 0
   /** Before the kind is known: what is wrong with the first lines, unless they turn out to be a capture's. */
-  readonly #undecided: { error: RepobaseError; isNotice: boolean }[] = []
+  readonly #undecided: { place: Place; error: RepobaseError; isNotice: boolean }[] = []
 
   constructor(collector: Collector, formats: Formats) {
     this.#collector = collector
@@ -63,7 +63,7 @@ class JsonReader {
   }
 
   async read({ value, line, error }: JsonValue): Promise<void> {
-    if (error) return this.#unreadable(error)
+    if (error) return this.#unreadable(line, error)
     if (this.#shape?.isDocument) return this.#readDocument(this.#shape, value, line)
     if (!Array.isArray(value)) return this.#readRow(value, line)
     this.#kind ??= Object.keys(this.#formats).find((kind) => this.#formats[kind].isList)
@@ -78,22 +78,24 @@ class JsonReader {
   }
 
   async #readRow(row: unknown, place: Place): Promise<void> {
-    if (!isObject(row)) return this.#unreadable(unknownShape(row, place))
+    if (!isObject(row)) return this.#unreadable(place, unknownShape(row, place))
     if (this.#shape?.recognises(row)) return this.#shape.read(row, place, this.#collector)
 
     const notice = noticeOf(row)
     if (notice && (!this.#shape || this.#shape.events)) {
       this.#notices.add(notice)
-      if (!this.#shape) this.#unreadable(unknownShape(row, place), true)
+      if (!this.#shape) this.#unreadable(place, unknownShape(row, place), true)
       return
     }
     const found = await this.#findShape(row)
-    if (!found) return this.#unreadable(unknownShape(row, place))
+    if (!found) return this.#unreadable(place, unknownShape(row, place))
     const [kind, shape] = found
     if (!this.#shape) this.#decide(kind, shape)
     else if (shape.events ?? this.#shape.events) {
-      const message = `${inWords(place)}: this is ${kind}, which cannot be mixed with ${this.#kind}`
-      return this.#unreadable(new RepobaseError('invalid_input', message))
+      return this.#unreadable(
+        place,
+        errorAt(place, `this is ${kind}, which cannot be mixed with ${this.#kind}`),
+      )
     }
     if (shape.isDocument) this.#readDocument(shape, row, place)
     else shape.read(row, place, this.#collector)
@@ -101,8 +103,7 @@ class JsonReader {
 
   #readDocument(shape: JsonShape, value: unknown, place: Place): void {
     if (isObject(value) && this.#documents++ === 0) return shape.read(value, place, this.#collector)
-    const message = `${inWords(place)}: a ${this.#kind} file is one JSON object`
-    this.#unreadable(new RepobaseError('invalid_input', message))
+    this.#unreadable(place, errorAt(place, `a ${this.#kind} file is one JSON object`))
   }
 
   async #findShape(row: Fields): Promise<[kind: string, shape: JsonShape] | undefined> {
@@ -121,16 +122,16 @@ class JsonReader {
     this.#settleUndecided()
   }
 
-  #unreadable(error: RepobaseError, isNotice = false): void {
-    if (this.#shape) return this.#collector.unreadable(error)
-    this.#undecided.push({ error, isNotice })
+  #unreadable(place: Place, error: RepobaseError, isNotice = false): void {
+    if (this.#shape) return this.#collector.unreadable(place, error)
+    this.#undecided.push({ place, error, isNotice })
     const mayBeCapture = isNotice || this.#collector.options.salvage
     if (!mayBeCapture || this.#undecided.length > MOST_UNDECIDED) this.#settleUndecided()
   }
 
   #settleUndecided(): void {
-    for (const { error, isNotice } of this.#undecided) {
-      if (!isNotice || !this.#shape?.events) this.#collector.unreadable(error)
+    for (const { place, error, isNotice } of this.#undecided) {
+      if (!isNotice || !this.#shape?.events) this.#collector.unreadable(place, error)
     }
   }
 }
@@ -138,7 +139,7 @@ class JsonReader {
 function unknownShape(value: unknown, place: Place): RepobaseError {
   const cause =
     serverError(value) ?? 'this JSON is not a row with "collection" and "rkey", nor clearly another kind'
-  return new RepobaseError('invalid_input', `${inWords(place)}: ${cause}`, { reason: 'ambiguous_kind' })
+  return errorAt(place, cause, 'ambiguous_kind')
 }
 
 function serverError(value: unknown): string | undefined {

@@ -1,5 +1,5 @@
 import type { Fault } from '../../atproto/fault.js'
-import { refuse, RepobaseError } from '../../base/errors.js'
+import { type Reason, refuse, RepobaseError } from '../../base/errors.js'
 import { inPages } from '../../base/pages.js'
 import { counted, firstFew } from '../../base/wording.js'
 import { cidOfEntry } from '../../repo/entry.js'
@@ -59,19 +59,20 @@ export class Collector {
       return read(account)
     } catch (error) {
       if (!(error instanceof RepobaseError) || error.code === 'io') throw error
-      this.unreadable(error.reworded(`${inWords(place)}: ${error.message}`), account, kind)
+      this.unreadable(place, error.reworded(`${inWords(place)}: ${error.message}`), account, kind)
       return undefined
     }
   }
 
-  /** Refuses the file, or only the account, or passes over the place with which the message starts. */
-  unreadable(error: RepobaseError, account?: Account, kind: Fault['kind'] = 'file'): void {
+  /** Refuses the file, or only the account, or passes over the place. The error's message starts with a place. */
+  unreadable(place: Place, error: RepobaseError, account?: Account, kind: Fault['kind'] = 'file'): void {
     const { salvage, each } = this.options
     const { events } = this.rules
     if (events && salvage) {
-      const [, place, message] = /^(.*?): (.*)$/s.exec(error.message)!
+      const words = inWords(place)
+      const repeatsPlace = error.message.startsWith(`${words}: `) || error.message.startsWith(`${words}, `)
       const faults = account?.faults ?? this.#faults
-      faults.push({ kind, place, message })
+      faults.push({ kind, place: words, message: error.message.slice(repeatsPlace ? words.length + 2 : 0) })
       return
     }
     const reason = events ? 'salvageable' : error.reason
@@ -152,8 +153,8 @@ export class Collector {
     const kept = (this.rules.repeats ?? neither)(earlier, later)
     if (!kept) {
       const other = `${this.#name}, ${inWords(earlier.place)}`
-      const message = `${inWords(later.place)}: duplicate key ${later.entry.key}, which is also at ${other}`
-      this.unreadable(new RepobaseError('invalid_input', message), account)
+      const cause = `duplicate key ${later.entry.key}, which is also at ${other}`
+      this.unreadable(later.place, errorAt(later.place, cause), account)
     }
     return kept === later
   }
@@ -182,6 +183,10 @@ export class Collector {
       }
     }
   }
+}
+
+export function errorAt(place: Place, cause: string, reason?: Reason): RepobaseError {
+  return new RepobaseError('invalid_input', `${inWords(place)}: ${cause}`, { reason })
 }
 
 export function inWords(place: Place): string {
