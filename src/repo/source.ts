@@ -26,6 +26,8 @@ export interface EntryRange extends KeyRange {
   /** Hints, which a source may ignore: the caller wants only records that hold these bytes, or only pending edits. */
   containing?: Buffer
   pending?: boolean
+  /** A hint from a caller who stops at this key, going forward. */
+  stopAt?: string
   /** A hint from a caller who may stop after this many. */
   pageSize?: number
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import type { Gap } from '../atproto/fault.js'
 import type { RepobaseError } from '../base/errors.js'
-import { compareKeys, type Span, spanOf, spansAround } from '../base/key-order.js'
+import { compareKeys, type Span, spanAfter, spanOf, spansAround } from '../base/key-order.js'
 import { inPages } from '../base/pages.js'
 import { checkScan } from '../kv/checks.js'
 import type { ReadTransaction } from '../kv/transaction.js'
@@ -84,11 +84,12 @@ export class RepoView implements StoredRepo {
   }
 
   async *#storedPages(range: EntryRange): AsyncGenerator<RepoEntry[]> {
-    const spans = spansAround(spanOf(range), RESERVED_PREFIX)
+    const span = range.stopAt ? spanAfter(spanOf(range), range.stopAt, true) : spanOf(range)
+    const spans = spansAround(span, RESERVED_PREFIX)
     const contentType = range.only && CONTENT_TYPES[range.only]
     const hints = { containing: range.containing, marked: range.pending ? 'base' : undefined }
-    for (const span of range.reverse ? spans.reverse() : spans) {
-      for await (const page of this.kv.select({ ...span, contentType, ...hints }, range)) {
+    for (const part of range.reverse ? spans.reverse() : spans) {
+      for await (const page of this.kv.select({ ...part, contentType, ...hints }, range)) {
         const entries = entriesIn(page)
         if (entries.length > 0) yield entries
       }

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { findBlock, getBlock } from '../../src/atproto/car/blocks.js'
 import { readCar } from '../../src/atproto/car/reader.js'
 import { readCommit } from '../../src/atproto/commit.js'
+import { cidOf } from '../../src/index.js'
 import { DID, pack } from '../support/cars.js'
 import { hostAccount, sendJson } from '../support/http.js'
 import * as inputs from './inputs.js'
@@ -17,9 +18,10 @@ async function tenChanges(count) {
     .trim()
     .split('\n')
     .map((row) => row.split('\t')[1])
+  const patch = JSON.stringify({ subject: { cid: cidOf(Buffer.alloc(0)) } })
   for (let n = 0; n < 10; n++) {
     const like = ['app.bsky.feed.like', rkeys[Math.floor((rkeys.length * (n + 0.5)) / 10)]]
-    await run(cli(...(n % 2 ? ['delete', ...like] : ['patch', ...like, '{"n":1}']), '--db', edited))
+    await run(cli(...(n % 2 ? ['delete', ...like] : ['patch', ...like, patch]), '--db', edited))
   }
   await run(cli('export', file('after.car'), '--force', '--signing-key', KEY_FILE, '--db', edited))
 

@@ -16,7 +16,7 @@ import {
   type Pass,
   type Rule,
 } from './intake.js'
-import { type News, newsIn } from './news.js'
+import { type News, newsIn, wholeTreeOf } from './news.js'
 
 export interface ImportOptions extends IntakeOptions {
   /** Resets content, DID and rev to the source's, whatever is here. */
@@ -97,7 +97,7 @@ interface Following {
 
 async function follow(
   set: ChangeSet,
-  { extent, source }: News,
+  { extent, source, tree }: News,
   pass: Pass,
   following: Following,
 ): Promise<Follower> {
@@ -112,11 +112,13 @@ async function follow(
   const { rev, commit } = source.head
   const whole = extent !== 'salvage'
   const rule = beneathScratch(follower.snapshot(rev, { whole, current }), replacedScratch)
-  if (extent === 'whole' && source.tree) {
-    await applyRule(set, source, { ...pass, bothSides: true, write: (changes) => set.write(changes) }, rule)
-    const prover = await set.prover()
-    prover.becomes(source.tree, follower.ahead)
-  } else await applyRule(set, source, { ...pass, bothSides: extent === 'whole' }, rule)
+  await applyRule(
+    set,
+    source,
+    { ...pass, bothSides: extent === 'whole', untracked: tree !== undefined },
+    rule,
+  )
+  if (tree) (await set.prover()).becomes(tree, follower.ahead)
   set.state.upstream = { ...set.head, rev, commit, ...(whole && { floor: rev, behind: [] }) }
   await set.setGaps(await openGaps(source))
   return follower
@@ -124,9 +126,8 @@ async function follow(
 
 async function replaceWith(set: ChangeSet, source: Source, pass: Pass): Promise<void> {
   checkWritten(source)
-  const tree = source.signed === 'complete' ? source.tree : undefined
-  const write: Pass['write'] = tree && ((changes) => set.write(changes))
-  await applyRule(set, source, { ...pass, bothSides: true, write }, replacing)
+  const tree = wholeTreeOf(source)
+  await applyRule(set, source, { ...pass, bothSides: true, untracked: tree !== undefined }, replacing)
   const {
     did,
     rev,
@@ -158,7 +159,7 @@ function isUnchanged(ours: RepoEntry | undefined, theirs: RepoEntry): boolean {
 
 async function upsert(set: ChangeSet, source: Source, pass: Pass): Promise<void> {
   const gaps = source.gaps && (await jointGaps(set, source, false))
-  await applyRule(set, source, { ...pass, write: (changes) => set.write(changes) }, (key, ours, theirs) => {
+  await applyRule(set, source, { ...pass, untracked: true }, (key, ours, theirs) => {
     if (isUnchanged(ours, theirs!)) return ours
     const { bytes, expiresAt, facts } = theirs!
     const needsTombstone = facts.covers && !withoutScratch(ours)

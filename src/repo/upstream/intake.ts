@@ -37,8 +37,8 @@ export interface Pass extends Pick<IntakeOptions, 'onProgress'> {
   kind?: 'import' | 'push'
   /** The rule also sees the keys that only the repo has. */
   bothSides?: boolean
-  /** Takes each page of changes, in place of `writeUpstream`. */
-  write?: (changes: Change[]) => Promise<void>
+  /** The prover need not be told each key: the upstream stays as it is, or becomes a known tree. */
+  untracked?: boolean
 }
 
 export async function isEmpty(source: Source): Promise<boolean> {
@@ -46,7 +46,7 @@ export async function isEmpty(source: Source): Promise<boolean> {
 }
 
 export async function applyRule(set: ChangeSet, source: Source, pass: Pass, rule: Rule): Promise<void> {
-  const { command, kind = 'import', write = (changes) => set.writeUpstream(changes) } = pass
+  const { command, kind = 'import', untracked } = pass
   const fresh = await isEmpty(set)
   set.logAs({ kind, command, fresh })
   set.establish()
@@ -59,7 +59,7 @@ export async function applyRule(set: ChangeSet, source: Source, pass: Pass, rule
       const after = rule(key, before, theirs)
       if (after !== before) changes.push({ key, before, after: after ?? undefined })
     }
-    await write(changes)
+    await (untracked ? set.write(changes) : set.writeUpstream(changes))
     seen += pairs.length
     pass.onProgress?.(seen)
   }

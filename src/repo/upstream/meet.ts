@@ -65,9 +65,7 @@ export class Meeting {
     const { key, bytes, facts } = winner
     if (isCopy(winner)) return this.#copy(winner, facts.edit, takesTheirs ? theirRev : ourRev, ours)
     // Should this edit vanish, as scratch makes it, the key's absence would say nothing of the upstream.
-    const isVouchedFor =
-      (takesTheirs ? theirRev : ourRev) >= this.#floor || upstreamCid(winner) === upstreamCid(loser)
-    if (facts.base === NONE && !isVouchedFor) this.behind.add(key)
+    if (facts.base === NONE && upstreamCid(loser) !== NONE) this.behind.add(key)
     // An edit outranks what it was made on, whatever the two clocks said.
     const isEarly = wasMadeOn(winner, loser) && facts.edit <= loser.facts.edit
     if (isEarly) return newEntry(key, bytes, { ...facts, edit: loser.facts.edit + 1 })

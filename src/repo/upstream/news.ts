@@ -1,6 +1,8 @@
 import { RepobaseError } from '../../base/errors.js'
 import type { Source } from '../source.js'
 import type { StoredRepo } from '../state.js'
+import { complete } from './proof/complete.js'
+import { type OutlinedTree, outlineOfTree } from './proof/outline.js'
 
 /** What a source tells a repo of its upstream. */
 export interface News {
@@ -10,6 +12,8 @@ export interface News {
    */
   extent: 'whole' | 'changes' | 'salvage' | 'events'
   source: Source
+  /** The upstream afterwards, where the news tells all of it. */
+  tree?: OutlinedTree
 }
 
 /** Undefined for a source that is no news, only records. A CAR that lacks blocks is completed, or refused. */
@@ -20,13 +24,19 @@ export async function newsIn(repo: StoredRepo, source: Source): Promise<News | u
   if (setback && !events) throw new RepobaseError('conflict', setback, { reason: 'older_snapshot' })
 
   if (tree && !setback && (await mayComplete(source))) {
-    const changes = await (await import('./proof/complete.js')).complete(repo, source, tree)
-    if (changes) return { extent: 'changes', source: changes }
+    const completed = await complete(repo, source, tree)
+    if (completed) return { extent: 'changes', source: completed.changes, tree: completed.tree }
   }
   if (events) return { extent: 'events', source }
   // Reading is what refuses a CAR that lacks blocks.
   await source.get([])
-  return { extent: signed === 'complete' ? 'whole' : 'salvage', source }
+  return signed === 'complete'
+    ? { extent: 'whole', source, tree: wholeTreeOf(source) }
+    : { extent: 'salvage', source }
+}
+
+export function wholeTreeOf({ signed, tree }: Source): OutlinedTree | undefined {
+  return signed === 'complete' && tree ? { root: tree.root, outline: () => outlineOfTree(tree) } : undefined
 }
 
 async function mayComplete({ events, tree, faults = [] }: Source): Promise<boolean> {

@@ -4,6 +4,8 @@ import { expect, test } from 'vitest'
 import { signCommit } from '../../../src/atproto/commit.js'
 import { cidOf, encodeRecord, importSource, isProven, openSnapshot, rootOf } from '../../../src/index.js'
 import { complete } from '../../../src/repo/upstream/proof/complete.js'
+import { outlineOf } from '../../../src/repo/upstream/proof/outline.js'
+import { storedOutline } from '../../../src/repo/upstream/proof/proof.js'
 import { DID, note, NOTE, pack, rev } from '../../support/cars.js'
 import { keysOnLayers } from '../../support/layers.js'
 import { seeded } from '../../support/random.js'
@@ -42,10 +44,10 @@ async function repoOf(tree) {
 
 async function expectImport(repo, older, newer) {
   await importSource(repo, await carSince(older, newer))
-  expect(await repo.read(async (view) => [await rootOf(view), await isProven(view)])).toEqual([
-    newer.root,
-    true,
-  ])
+  await repo.read(async (view) => {
+    expect([await rootOf(view), await isProven(view)]).toEqual([newer.root, true])
+    expect(await storedOutline(view)).toEqual(await outlineOf(view))
+  })
 }
 
 test('every pair of subsets of seven keys on different layers gives exactly their difference', async () => {
@@ -61,9 +63,8 @@ test('every pair of subsets of seven keys on different layers gives exactly thei
     await repo.read(async (view) => {
       for (const newer of trees) {
         const car = await carSince(older, newer)
-        const changes = await complete(view, car, car.tree)
-        const found =
-          changes && (await collect(changes.pages())).map(({ key, bytes }) => [key, bytes !== null])
+        const { changes } = await complete(view, car, car.tree)
+        const found = (await collect(changes.pages())).map(({ key, bytes }) => [key, bytes !== null])
         const differing = keys.filter((key) => older.records.has(key) !== newer.records.has(key))
         if (String(found) !== String(differing.map((key) => [key, newer.records.has(key)]))) {
           wrong.push([older.records, newer.records])

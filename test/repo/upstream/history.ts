@@ -47,7 +47,9 @@ function look(repo) {
         isEdit: base !== null && base !== cid,
       }
     })
-    return { head: view.head, keys, proven: await isProven(view) }
+    const proven = await isProven(view)
+    assert.equal(proven, await isProven(view, true), 'the outline is right')
+    return { head: view.head, keys, proven }
   })
 }
 

@@ -12,7 +12,16 @@ import { SortedEntries } from '../../sorted-entries.js'
 import type { SignedTree, Source } from '../../source.js'
 import type { StoredRepo } from '../../state.js'
 import { findRecords } from './find-records.js'
-import { eachLeaf, type Leaf, type Outline, outlineOf, SECTION_LAYER, sectionOf } from './outline.js'
+import {
+  eachLeaf,
+  type Leaf,
+  type Outline,
+  OutlineBuilder,
+  type OutlinedTree,
+  outlineOf,
+  SECTION_LAYER,
+  sectionOf,
+} from './outline.js'
 import { storedOutline } from './proof.js'
 
 /** The lower keys of a section, not yet read. `key` is the one that they follow. */
@@ -35,17 +44,21 @@ interface Stop {
 /** A key's new record, or null for a delete. */
 type Step = [key: string, record: Digest | null]
 
-/**
- * Completes a signed tree that lacks blocks. The result holds only what differs from the repo's
- * upstream, with a tombstone for each delete. Undefined if the two do not give the signed root.
- */
+export interface Completed {
+  /** Only what differs from the repo's upstream, with a tombstone for each delete. */
+  changes: Source
+  tree: OutlinedTree
+}
+
+/** Completes a signed tree that lacks blocks. Undefined if it and the repo do not give the signed root. */
 export async function complete(
   repo: StoredRepo,
   source: Source,
   tree: SignedTree,
-): Promise<Source | undefined> {
-  const steps = await stepsTo(repo, tree)
-  if (!steps) return undefined
+): Promise<Completed | undefined> {
+  const match = await matchUp(repo, tree)
+  if (!match) return undefined
+  const { steps, whole } = match
   const lacking = steps.flatMap(([, record]) =>
     record === null || getBlock(tree.blocks, record) ? [] : record,
   )
@@ -59,29 +72,49 @@ export async function complete(
     const [, record] = steps[index]
     return newEntry(key, record === null ? null : (held.get(record) ?? getBlock(tree.blocks, record)!), facts)
   })
-  return { name, kind, head, get, pages }
+  return {
+    changes: { name, kind, head, get, pages },
+    tree: { root: tree.root, outline: () => outlineOfPieces(whole) },
+  }
 }
 
-async function stepsTo(repo: StoredRepo, tree: SignedTree): Promise<Step[] | undefined> {
+/** The steps from the repo's upstream to the signed tree, and all the pieces of that tree. */
+async function matchUp(
+  repo: StoredRepo,
+  tree: SignedTree,
+): Promise<{ steps: Step[]; whole: Piece[] } | undefined> {
   const stops = stopsOf(tree)
   if (!stops) return undefined
   const pieces = await piecesOf(repo, (await storedOutline(repo)) ?? (await outlineOf(repo)), stops)
   const steps: Step[] = []
+  const whole: Piece[][] = []
   let next = 0
   for (const { leaf, lost } of stops) {
     const start = next
     while (next < pieces.length && (!leaf || compareKeys(pieces[next].key, leaf.key) < 0)) next++
     const between = pieces.slice(start, next)
-    const deleted = lost ? await allBut(repo, between, lost) : between
-    if (!deleted) return undefined
-    for (const { key } of await unfolded(repo, deleted)) steps.push([key, null])
+    const found = lost ? await findNode(repo, between, lost) : { run: [], rest: between }
+    if (!found) return undefined
+    for (const { key } of await unfolded(repo, found.rest)) steps.push([key, null])
+    whole.push(found.run)
     if (!leaf) break
+
     const piece = pieces.at(next)
     const ours = piece && 'value' in piece && piece.key === leaf.key ? piece : undefined
     if (ours) next++
     if (ours?.value !== leaf.value) steps.push([leaf.key, leaf.value])
+    whole.push([leaf])
   }
-  return steps
+  return { steps, whole: whole.flat() }
+}
+
+function outlineOfPieces(pieces: Piece[]): Outline {
+  const builder = new OutlineBuilder()
+  for (const piece of pieces) {
+    if ('value' in piece) builder.add(piece)
+    else builder.setSubtree(piece.subtree)
+  }
+  return builder.finish()
 }
 
 /** Undefined if the tree has any fault but missing blocks. */
@@ -124,31 +157,37 @@ async function unfolded(repo: StoredRepo, pieces: Piece[]): Promise<Leaf[]> {
   return leaves
 }
 
-/** The pieces outside the run that is the missing node. Undefined if no run is. */
-async function allBut(
+/** The pieces that make up a missing node, and those around them. */
+interface Found {
+  run: Piece[]
+  rest: Piece[]
+}
+
+async function findNode(
   repo: StoredRepo,
   pieces: Piece[],
   { cid, layer }: LostRange,
-): Promise<Piece[] | undefined> {
+): Promise<Found | undefined> {
   if (layer !== null) {
-    return allButRun(layer < SECTION_LAYER ? await unfolded(repo, pieces) : pieces, cid, layer)
+    return findRun(layer < SECTION_LAYER ? await unfolded(repo, pieces) : pieces, cid, layer)
   }
   // The root itself is missing: it is the empty tree, or any node that the repo has.
-  if (cid === new MstBuilder().finish()) return pieces
+  if (cid === new MstBuilder().finish()) return { run: [], rest: pieces }
   for (let top = pieces.reduce((most, piece) => Math.max(most, piece.layer), 0); top >= 0; top--) {
     if (top === SECTION_LAYER - 1) pieces = await unfolded(repo, pieces)
-    const outside = allButRun(pieces, cid, top)
-    if (outside) return outside
+    const found = findRun(pieces, cid, top)
+    if (found) return found
   }
   return undefined
 }
 
 /** A node of some layer holds every key between two higher ones. */
-function allButRun(pieces: Piece[], cid: string, layer: number): Piece[] | undefined {
+function findRun(pieces: Piece[], cid: string, layer: number): Found | undefined {
   for (let start = 0, end = 0; start < pieces.length; start = ++end) {
     while (end < pieces.length && pieces[end].layer <= layer) end++
-    if (end > start && nodeOf(pieces.slice(start, end), layer) === cid) {
-      return [...pieces.slice(0, start), ...pieces.slice(end)]
+    const run = pieces.slice(start, end)
+    if (run.length > 0 && nodeOf(run, layer) === cid) {
+      return { run, rest: [...pieces.slice(0, start), ...pieces.slice(end)] }
     }
   }
   return undefined

@@ -26,6 +26,12 @@ export interface Section extends Leaf {
 
 export type Outline = Section[]
 
+/** A tree whose root is known. */
+export interface OutlinedTree {
+  root: string
+  outline(): Outline
+}
+
 export function digestOfCid(cid: string): Digest {
   return digestAt(parseCid(cid)!, 0)
 }
@@ -46,7 +52,7 @@ export async function eachLeaf(
   before: string | undefined,
   visit: (leaf: Leaf) => void,
 ): Promise<void> {
-  for await (const page of source.pages({ startAfter: after, pageSize: before ? 256 : undefined })) {
+  for await (const page of source.pages({ startAfter: after, stopAt: before })) {
     for (const entry of page) {
       if (before !== undefined && compareKeys(entry.key, before) >= 0) return
       const leaf = leafOf(entry)
@@ -55,7 +61,7 @@ export async function eachLeaf(
   }
 }
 
-class OutlineBuilder {
+export class OutlineBuilder {
   readonly #sections: Section[]
   #subtree: MstBuilder | undefined
 

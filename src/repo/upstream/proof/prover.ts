@@ -1,7 +1,6 @@
 import type { Write } from '../../../kv/types.js'
-import type { SignedTree } from '../../source.js'
 import type { Proof, StoredRepo } from '../../state.js'
-import { outlineOf, outlineOfTree, refreshed, rootOfOutline } from './outline.js'
+import { type OutlinedTree, outlineOf, refreshed, rootOfOutline } from './outline.js'
 import { commitHasRoot, outlineRows, storedOutline } from './proof.js'
 
 /** Past this many keys, reading every record is as quick as finding their sections. */
@@ -15,12 +14,12 @@ export interface Outcome {
 
 /** Follows what one change set does to the upstream, and computes the new root when it ends. */
 export class Prover {
-  #tree: SignedTree | undefined
+  #tree: OutlinedTree | undefined
   #isForeign = false
   #changed: string[] | 'many' = []
 
   /** The upstream has been replaced: by a whole tree, except at some keys, or else by another repo's. */
-  becomes(tree: SignedTree | undefined, except: readonly string[] = []): void {
+  becomes(tree: OutlinedTree | undefined, except: readonly string[] = []): void {
     this.#tree = tree
     this.#isForeign = !tree
     this.changes(except)
@@ -34,10 +33,11 @@ export class Prover {
 
   async conclude(repo: StoredRepo): Promise<Outcome> {
     if (!repo.head.commit) return { proof: null, proven: false, rows: await outlineRows(repo, []) }
-    const known = this.#tree ? outlineOfTree(this.#tree) : await storedOutline(repo)
+    const known = this.#tree?.outline() ?? (await storedOutline(repo))
     const outline =
       known && this.#changed !== 'many' ? await refreshed(known, repo, this.#changed) : await outlineOf(repo)
-    const root = await rootOfOutline(outline, repo)
+    const isAsSigned = this.#changed !== 'many' && this.#changed.length === 0
+    const root = this.#tree && isAsSigned ? this.#tree.root : await rootOfOutline(outline, repo)
     const proven = commitHasRoot(repo.head, root)
     const wasIntact = !this.#isForeign && (await repo.rememberedProof())?.intact === true
     const intact = proven || wasIntact || this.#tree !== undefined
