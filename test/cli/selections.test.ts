@@ -137,6 +137,8 @@ describe('delete -', () => {
     const box = await withPosts()
     expect(await box.fails(2, 'delete', '-', { stdin: uriOf(A), columns: 80 })).toContain('--yes')
     await box.fails(2, 'delete', '-', '--grep', 'x', '--yes', { stdin: uriOf(A) })
+    const typed = await box.cli('delete', '-', { columns: 80, answer: () => 'y' })
+    expect(typed).toMatchObject({ status: 2, questions: [] })
     await box.fails(2, 'delete', POST, '-', '--yes', { stdin: A })
     expect(await box.json('delete', '-', '--yes', { stdin: '\n' })).toEqual([])
     expect(await box.json('restore', '-', '--yes', { stdin: '' })).toEqual([])

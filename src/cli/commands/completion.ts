@@ -89,8 +89,11 @@ if [[ $funcstack[1] == _repobase ]]; then _repobase "$@"; else compdef _repobase
         ),
         ...words.map((word) => `${start} -f -a ${word}`),
         ...options.map(({ long = '', short, required, argChoices, description }) => {
-          const value = argChoices ? ` -x -a ${quote(argChoices.join(' '))}` : required ? ' -r' : ''
-          return `${start} -l ${long.slice(2)}${short ? ` -s ${short[1]}` : ''}${value} -d ${quote(description)}`
+          const parts = [start, `-l ${long.slice(2)}`]
+          if (short) parts.push(`-s ${short[1]}`)
+          if (argChoices) parts.push(`-x -a ${quote(argChoices.join(' '))}`)
+          else if (required) parts.push('-r')
+          return [...parts, `-d ${quote(description)}`].join(' ')
         }),
       ]
     })

@@ -27,7 +27,7 @@ const layout = (ofRecord: boolean): Layout<Row> => ({
     { title: 'when', text: (row) => screen.when(row.at), tone: 'faint' },
     {
       title: 'effect',
-      text: (row) => (row.undone ? 'undone' : (ofRecord ? effectOnRecord : describeCounts)(row)),
+      text: (row) => effectOf(row, ofRecord),
     },
     { title: 'new cid', text: (row) => row.newCid, tone: 'faint', optional: true },
     { title: 'command', text: (row) => row.command, tone: (row) => (row.undone ? 'faint' : 'name') },
@@ -35,7 +35,10 @@ const layout = (ofRecord: boolean): Layout<Row> => ({
   empty: 'No history; it lasts 30 days, or until compact.',
 })
 
-function effectOnRecord({ oldCid, newCid }: Row): string {
+function effectOf(row: Row, ofRecord: boolean): string {
+  const { oldCid, newCid } = row
+  if (row.undone) return 'undone'
+  if (!ofRecord) return describeCounts(row)
   if (oldCid === newCid) return 'unchanged'
   if (!newCid) return 'deleted'
   return oldCid ? 'updated' : 'created'

@@ -6,6 +6,7 @@ import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { wholeNumber } from '../flags/values.js'
 import type { Listing } from '../output/layout.js'
 import type { Output } from '../output/output.js'
+import type { Tone } from '../output/screen.js'
 import type { Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
@@ -25,7 +26,10 @@ export const define: Define = (command, context) => {
         ? drawing(out)
         : out.listing<TreeItem>({ columns: ['type', 'depth', 'layer', 'key', 'cid'] })
       const page: TreeItem[] = []
-      const take = (item: TreeItem): boolean => page.push(item) < PAGE.entries || listing.add(page.splice(0))
+      const take = (item: TreeItem): boolean => {
+        page.push(item)
+        return page.length < PAGE.entries || listing.add(page.splice(0))
+      }
       await readSource(context, location, flags, (source) => walkTree(source, take, flags.depth))
       listing.add(page)
       listing.end()
@@ -33,16 +37,22 @@ export const define: Define = (command, context) => {
   )
 }
 
+const TONES: Partial<Record<TreeItem['type'], Tone>> = { lost: 'bad', node: 'name' }
+
+function labelOf({ type, layer, key }: TreeItem): string {
+  const isLost = type === 'lost'
+  if (key !== null) return ` ${inert(key)}${isLost ? ' (lost)' : ''}`
+  return `${isLost ? '○ lost node' : '●'} layer ${layer ?? '?'}`
+}
+
 function drawing(out: Output): Listing<TreeItem> {
   const { screen, screenful } = out
   const short = (cid: string): string => (screen.width >= 140 ? cid : `…${cid.slice(-8)}`)
-  const line = ({ type, depth, layer, key, cid }: TreeItem): string => {
+  const line = (item: TreeItem): string => {
+    const { type, depth, cid } = item
     const branch = screen.paint('faint', depth === 0 ? '' : `${'│ '.repeat(depth - 1)}├─`)
-    const name =
-      key === null
-        ? `${type === 'lost' ? '○ lost node' : '●'} layer ${layer ?? '?'}`
-        : ` ${inert(key)}${type === 'lost' ? ' (lost)' : ''}`
-    const tone = type === 'lost' ? 'bad' : type === 'node' ? 'name' : undefined
+    const name = labelOf(item)
+    const tone = TONES[type]
     return `${branch}${screen.paint(tone, name)} ${screen.paint('faint', depth === 0 ? cid : short(cid))}\n`
   }
   let count = 0
@@ -50,10 +60,11 @@ function drawing(out: Output): Listing<TreeItem> {
     add(items) {
       out.write(
         items
-          .filter(() => count++ < screenful)
+          .slice(0, Math.max(0, screenful - count))
           .map(line)
           .join(''),
       )
+      count += items.length
       return count <= screenful
     },
     end() {

@@ -34,13 +34,13 @@ function writeTsvCell(out: ByteWriter, value: unknown): void {
 
 function csvCell(value: unknown): string {
   const isText = typeof value === 'string'
-  let text = isText
-    ? value.replace(/[^\n]+/g, inert)
-    : value instanceof JsonText
-      ? value.text
-      : inert(JSON.stringify(value))
+  let text = isText ? value.replace(/[^\n]+/g, inert) : jsonOf(value)
   // A spreadsheet would run text that starts like a formula.
   if (isText && /^\s*[=+\-@]/.test(text)) text = `'${text}`
   if (/[",;\n]/.test(text)) text = `"${text.replaceAll('"', '""')}"`
   return text
+}
+
+function jsonOf(value: unknown): string {
+  return value instanceof JsonText ? value.text : inert(JSON.stringify(value))
 }

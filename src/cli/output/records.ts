@@ -1,11 +1,11 @@
-import { rkeyTime } from '../../atproto/tid.js'
 import type { Json, JsonObject } from '../../atproto/value/decode.js'
 import { isObject } from '../../atproto/value/encode.js'
-import { isoTime, readInstant } from '../../base/time.js'
+import { isoTime } from '../../base/time.js'
 import { grouped } from '../../base/wording.js'
 import { recordJson, recordRow, type RecordRow } from '../../formats/json/rows.js'
 import type { LiveEntry } from '../../repo/entry.js'
 import type { RecordId } from '../../repo/keys.js'
+import { timeFrom } from '../../repo/query/dates.js'
 import type { Cell, Layout } from './layout.js'
 import type { Output } from './output.js'
 
@@ -90,7 +90,7 @@ export function recordsLayout(collection: string | undefined, meta = false): Lay
 
 function createdAt({ record, rkey }: RecordRow, now: number): number | undefined {
   const { createdAt } = JSON.parse(record?.text ?? '{}') as JsonObject
-  return (typeof createdAt === 'string' ? readInstant(createdAt) : undefined) ?? rkeyTime(rkey, now)
+  return timeFrom(createdAt, rkey, now)
 }
 
 /** What a person would know a record by: its words, else what it points at, else its fields. */

@@ -55,7 +55,8 @@ export class Screen {
     let kept = ''
     let room = width - 1
     for (const { segment } of (this.#graphemes ??= new Intl.Segmenter()).segment(text)) {
-      if ((room -= this.measure(segment)) < 0) break
+      room -= this.measure(segment)
+      if (room < 0) break
       kept += segment
     }
     return `${kept}…`

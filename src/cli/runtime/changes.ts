@@ -25,7 +25,10 @@ export async function runChange<Summary extends Counts & { basis: number }>(
   { deed, counts }: Plan<Summary>,
   run: (options: ChangeOptions) => Promise<Summary>,
 ): Promise<Summary | undefined> {
-  if (dryRun) return void (await showDryRun(context, counts ?? false, run))
+  if (dryRun) {
+    await showDryRun(context, counts ?? false, run)
+    return undefined
+  }
   if (yes || !deed) return run({})
 
   const sample = context.canAsk ? showSample(context.out) : undefined

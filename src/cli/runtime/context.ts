@@ -30,6 +30,8 @@ export class Context {
   flags: GlobalFlags = {}
   /** Set before printing, so that it holds when the reader leaves early. */
   status = 0
+  /** After the end of standard input, a question would get no answer. */
+  #inputEnded = false
 
   constructor(shell: Shell) {
     this.shell = shell
@@ -56,13 +58,13 @@ export class Context {
 
   /** A file, or for `-` standard input, with its name for messages. */
   async read(path: string, limit?: number): Promise<[bytes: Buffer, name: string]> {
-    return path === '-'
-      ? [await readStream(this.shell.stdin(), STDIN, limit), STDIN]
-      : [readFile(path, limit), path]
+    if (path !== '-') return [readFile(path, limit), path]
+    this.#inputEnded = true
+    return [await readStream(this.shell.stdin(), STDIN, limit), STDIN]
   }
 
   get canAsk(): boolean {
-    return this.shell.stderr.terminal !== undefined && this.shell.interactive()
+    return !this.#inputEnded && this.shell.stderr.terminal !== undefined && this.shell.interactive()
   }
 
   /** Returns if the user agrees that the command may `deed`. */

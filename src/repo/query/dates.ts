@@ -10,11 +10,13 @@ export function recordTime(
   { key, bytes }: Pick<LiveEntry, 'key' | 'bytes'>,
   now: number,
 ): number | undefined {
-  const [createdAt] = CREATED_AT.values(bytes)
-  return (
-    (typeof createdAt === 'string' ? readDate(createdAt) : undefined) ??
-    rkeyTime(key.slice(key.indexOf('/') + 1), now)
-  )
+  return timeFrom(CREATED_AT.values(bytes)[0], key.slice(key.indexOf('/') + 1), now)
+}
+
+/** The same for a record that is already decoded. */
+export function timeFrom(createdAt: unknown, rkey: string, now: number): number | undefined {
+  const stated = typeof createdAt === 'string' ? readDate(createdAt) : undefined
+  return stated ?? rkeyTime(rkey, now)
 }
 
 /** Text counts as a date from the day down: "2024" and "2024.1" may well be something else. */
