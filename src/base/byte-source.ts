@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, readSync } from 'node:fs'
+import { closeSync, fstatSync, read, readSync } from 'node:fs'
 import { messageOf, RepobaseError } from './errors.js'
 
 /** Some bytes within a larger buffer. Unlike a view of them, it costs next to nothing to make. */
@@ -48,17 +48,34 @@ export function bytesInMemory(bytes: Uint8Array): ByteSource {
 }
 
 /** Takes over an open file, and closes it. */
-export function bytesOfFile(descriptor: number, name: string): ByteSource {
+export async function bytesOfFile(descriptor: number, name: string): Promise<ByteSource> {
   const file = new FileBytes(descriptor, name)
   forgotten.register(file, descriptor, file)
   if (file.size > WHOLE_BYTES) return file
   try {
     const bytes = Buffer.from(new SharedArrayBuffer(file.size))
-    readFully(descriptor, name, bytes, 0, file.size, 0)
+    await readInHalves(descriptor, name, bytes)
     return new MemoryBytes(bytes)
   } finally {
     file.close()
   }
+}
+
+/** Most of the time goes to first touching the memory, which two cores do side by side. */
+async function readInHalves(descriptor: number, name: string, bytes: Buffer): Promise<void> {
+  if (bytes.length < SCAN_BYTES) return readFully(descriptor, name, bytes, 0, bytes.length, 0)
+  const half = bytes.length >> 1
+  // Whatever this read leaves undone is tried again below, where a failure is put into words.
+  const secondHalf = new Promise<number>((resolve) => {
+    read(descriptor, bytes, half, bytes.length - half, half, (error, count) => resolve(error ? 0 : count))
+  })
+  try {
+    readFully(descriptor, name, bytes, 0, half, 0)
+  } finally {
+    await secondHalf
+  }
+  const done = half + (await secondHalf)
+  readFully(descriptor, name, bytes, done, bytes.length - done, done)
 }
 
 export function openShared(shared: SharedBytes): ByteSource {

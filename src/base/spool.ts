@@ -41,7 +41,7 @@ export class Spool {
   }
 
   /** Ends the writing, and hands the file over to the result. */
-  finish(): ByteSource {
+  async finish(): Promise<ByteSource> {
     if (this.#descriptor === undefined) {
       return bytesInMemory(Buffer.from(this.#buffer.subarray(0, this.#held)))
     }
@@ -121,7 +121,7 @@ export async function spoolStream(
       checkSize(name, spool.size + chunk.length, LIMITS.streamBytes)
       spool.append(chunk)
     }
-    return spool.finish()
+    return await spool.finish()
   } finally {
     spool.close()
   }

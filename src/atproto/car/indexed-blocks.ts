@@ -12,7 +12,9 @@ const [HASH, LENGTH, POSITION_LOW, POSITION_HIGH] = [0, 1, 2, 3]
 const ROW = 4
 const HIGH = 2 ** 30
 
-/** Takes what `findAll` reads ahead, so that the compiler cannot leave the reads out. */
+const CACHE_LINE = 64
+const PREFETCHED_BYTES = 5 * CACHE_LINE
+/** Takes what is read ahead, so that the compiler cannot leave the reads out. */
 const touched = new Int32Array(1)
 
 /** Finds blocks by the bytes of their CIDs. It holds about 30 bytes for each, and none of their content. */
@@ -101,6 +103,21 @@ export class IndexedBlocks implements BlockStore {
       const isRight = found[i] >= 0 && isSameCid(words, rows[found[i] * ROW + POSITION_LOW], cids, offsets[i])
       if (!isRight) found[i] = this.find(cids, offsets[i])
     }
+  }
+
+  /** Brings the start of each block into the processor's cache. In tight loops the waits overlap. */
+  prefetch(numbers: readonly number[]): void {
+    const { words } = this.#medium
+    if (!words || words.byteLength >= HIGH) return
+    const rows = this.#rows
+    let sum = 0
+    for (let i = 0; i < numbers.length; i++) sum |= rows[numbers[i] * ROW]
+    for (let i = 0; i < numbers.length; i++) {
+      const start = rows[numbers[i] * ROW + POSITION_LOW]
+      const length = Math.min(rows[numbers[i] * ROW + LENGTH], PREFETCHED_BYTES)
+      for (let at = 0; at < length; at += CACHE_LINE) sum |= words.getInt8(start + at)
+    }
+    touched[0] = sum
   }
 
   checkUnchanged(): void {

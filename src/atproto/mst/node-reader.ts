@@ -8,15 +8,15 @@ import { CID_BYTES, isBlockCid } from '../cid.js'
 /** In place of a link that is null. */
 export const NO_LINK = -1
 
-const [E, K, L, P, T, V] = Buffer.from('eklptv')
+export const [E, K, L, P, T, V] = Buffer.from('eklptv')
 // The names of a map's fields are gathered into one number, to be compared with these.
 const NODE_FIELDS = E * 256 + L
 const ENTRY_FIELDS = ((K * 256 + P) * 256 + T) * 256 + V
-const ONE_LETTER = (TEXT << 5) | 1
+export const ONE_LETTER = (TEXT << 5) | 1
 /** A link is tag 42, the head of 37 bytes, a zero and the CID. */
-const LINK_START = 0xd82a5825 | 0
+export const LINK_START = 0xd82a5825 | 0
 const CID_START = 0x01711220
-const LINK_BYTES = 5 + CID_BYTES
+export const LINK_BYTES = 5 + CID_BYTES
 const NOT_CANONICAL = 'its fields are missing, unsorted or padded'
 
 /**

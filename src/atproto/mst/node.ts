@@ -6,10 +6,10 @@
 //   prefix    An entry stores only what follows the bytes that it shares with the one before.
 
 import { sliceOf } from '../../base/byte-source.js'
-import { CID_BYTES, type Digest, digestAt, digestOf, writeCid } from '../cid.js'
+import { type Digest, digestAt, digestOf, writeCid } from '../cid.js'
 import type { ByteWriter } from '../value/byte-writer.js'
-import { ARRAY, BYTES, NULL, UINT } from '../value/cbor.js'
-import { NO_LINK, NodeReader } from './node-reader.js'
+import { ARRAY, BYTES, MAP, NULL, UINT } from '../value/cbor.js'
+import { E, K, L, LINK_BYTES, LINK_START, NO_LINK, NodeReader, ONE_LETTER, P, T, V } from './node-reader.js'
 
 export function layerOf(key: string | Uint8Array): number {
   const digest = digestOf(key)
@@ -39,28 +39,45 @@ export function readNode(bytes: Buffer): MstNode {
 }
 
 export function writeNode(out: ByteWriter, { left, entries }: MstNode): void {
-  out.latin1('\xa2\x61e')
+  out.head(MAP, 2)
+  writeName(out, E)
   out.head(ARRAY, entries.length)
   let previous = ''
   for (const { key, value, right } of entries) {
-    const bytes = /^[ -~]*$/.test(key) ? key : Buffer.from(key).toString('latin1')
-    let prefix = 0
-    while (prefix < bytes.length && bytes.charCodeAt(prefix) === previous.charCodeAt(prefix)) prefix++
+    // One character for each byte.
+    const bytes = Buffer.byteLength(key) === key.length ? key : Buffer.from(key).toString('latin1')
+    const prefix = sharedLength(previous, bytes)
     previous = bytes
-    out.latin1('\xa4\x61k')
+    out.head(MAP, 4)
+    writeName(out, K)
     out.head(BYTES, bytes.length - prefix)
     out.latin1(bytes.slice(prefix))
-    out.latin1('\x61p')
+    writeName(out, P)
     out.head(UINT, prefix)
-    writeLink(out, '\x61t', right)
-    writeLink(out, '\x61v', value)
+    writeLink(out, T, right)
+    writeLink(out, V, value)
   }
-  writeLink(out, '\x61l', left)
+  writeLink(out, L, left)
 }
 
-function writeLink(out: ByteWriter, name: string, digest: Digest | null): void {
-  out.latin1(name)
+function sharedLength(a: string, b: string): number {
+  const most = Math.min(a.length, b.length)
+  let length = 0
+  while (length < most && a.charCodeAt(length) === b.charCodeAt(length)) length++
+  return length
+}
+
+function writeName(out: ByteWriter, letter: number): void {
+  const bytes = out.reserve(2)
+  bytes[out.length++] = ONE_LETTER
+  bytes[out.length++] = letter
+}
+
+function writeLink(out: ByteWriter, name: number, digest: Digest | null): void {
+  writeName(out, name)
   if (digest === null) return out.byte(NULL)
-  out.latin1('\xd8\x2a\x58\x25\0')
-  out.length = writeCid(out.reserve(CID_BYTES), out.length, digest)
+  const bytes = out.reserve(LINK_BYTES)
+  out.words.setInt32(out.length, LINK_START)
+  bytes[out.length + 4] = 0
+  out.length = writeCid(bytes, out.length + 5, digest)
 }

@@ -31,6 +31,7 @@ export class TreeEntries {
     let page: RepoEntry[] = []
     let bytes = 0
     for (const records of listed) {
+      this.#blocks.prefetch?.(records.map(({ block }) => block))
       for (const record of records) {
         const entry = this.#entry(record)
         bytes += entry.bytes.length

@@ -1,4 +1,4 @@
-import { fstatSync, openSync } from 'node:fs'
+import { openSync } from 'node:fs'
 import { readCar } from '../../atproto/car/reader.js'
 import { type ByteSource, bytesOfFile } from '../../base/byte-source.js'
 import { at } from '../../base/errors.js'
@@ -8,11 +8,8 @@ import type { ReadOptions } from '../snapshot.js'
 import { CarSource } from './source.js'
 import { MANY_BYTES } from './survey.js'
 
-export function openCarFile(name: string, path: string, options: ReadOptions): Promise<CarSource> {
-  const descriptor = openSync(path, 'r')
-  // The thread starts while the file is read.
-  if (!options.lazy && fstatSync(descriptor).size >= MANY_BYTES) prepareThread()
-  return openCar(name, bytesOfFile(descriptor, name), options)
+export async function openCarFile(name: string, path: string, options: ReadOptions): Promise<CarSource> {
+  return openCar(name, await bytesOfFile(openSync(path, 'r'), name), options)
 }
 
 /** For a download or a pipe of any size. Close the result, which may hold a temporary file. */
@@ -26,6 +23,8 @@ export async function openCarStream(
 
 /** Takes the bytes over, and closes them if they are refused. */
 export async function openCar(name: string, file: ByteSource, options: ReadOptions = {}): Promise<CarSource> {
+  // The thread starts while the blocks are indexed.
+  if (!options.lazy && file.size >= MANY_BYTES && file.share()) prepareThread()
   try {
     return await CarSource.open(
       name,

@@ -18,13 +18,18 @@ const SELECTED = `${LIVE} AND key >= @from AND key < @to AND (@type IS NULL OR c
 const LISTED = 'key IN (SELECT value FROM json_each(@keys))'
 
 // One row for a whole page reads three times faster than a row for each entry. A stamp is what
-// entries written together have in common, and is parsed once for each run of them.
+// entries written together have in common, and is left out where it is the usual one.
 const packed = (rows: string): string => `
   SELECT group_concat(key, char(0)), json_group_array(version), json_group_array(size),
     group_concat(stamp, char(0)), CAST(group_concat(small, '') AS BLOB)
   FROM (
     SELECT key, version, length(value) AS size, CASE WHEN length(value) <= ${SMALL} THEN value END AS small,
-      concat_ws(char(1), created_at, updated_at, ifnull(expires_at, 0), metadata, content_type) AS stamp
+      iif(
+        updated_at = @usualTime AND created_at = @usualTime AND expires_at IS NULL
+          AND metadata = @usualMetadata AND content_type = @usualType,
+        '',
+        concat_ws(char(1), created_at, updated_at, ifnull(expires_at, 0), metadata, content_type)
+      ) AS stamp
     FROM entries WHERE ${rows}
   )`
 type Packed = [keys: string | null, versions: string, sizes: string, stamps: string, values: Buffer | null]
@@ -61,6 +66,8 @@ export class Table {
   readonly #connection: Connection
   readonly #name: string
   readonly #now: number
+  /** That of an entry in the middle of the last page. */
+  #usual: Stamp | undefined
 
   constructor(connection: Connection, name: string, now: number) {
     this.#connection = connection
@@ -141,7 +148,13 @@ export class Table {
   }
 
   #unpack(sql: string, parameters: object, budget: number): Entry[] {
-    const row = this.#connection.statement<Packed>(sql).get(parameters)!
+    const usual = this.#usual
+    const row = this.#connection.statement<Packed>(sql).get({
+      ...parameters,
+      usualTime: usual?.updatedAt,
+      usualMetadata: usual?.metadataText,
+      usualType: usual?.contentType,
+    })!
     if (row[0] === null) return []
     const keys = row[0].split('\0')
     const versions = JSON.parse(row[1]) as number[]
@@ -151,9 +164,13 @@ export class Table {
 
     const entries: Entry[] = []
     const decoder = new MetadataDecoder()
-    let stamp = parseStamp(stamps[0], decoder)
+    const stampAt = (index: number): Stamp =>
+      stamps[index] === '' ? usual! : parseStamp(stamps[index], decoder)
+    const middle = stampAt(keys.length >> 1)
+    if (middle.createdAt === middle.updatedAt && middle.expiresAt === null) this.#usual = middle
+    let stamp = stampAt(0)
     for (let i = 0, offset = 0; i < keys.length && budget > 0; i++) {
-      if (i > 0 && stamps[i] !== stamps[i - 1]) stamp = parseStamp(stamps[i], decoder)
+      if (i > 0 && stamps[i] !== stamps[i - 1]) stamp = stampAt(i)
       budget -= sizes[i]
       entries.push({
         key: keys[i],
@@ -192,13 +209,16 @@ export class Table {
   }
 }
 
-function parseStamp(stamp: string, decoder: MetadataDecoder): Omit<Entry, 'key' | 'value' | 'version'> {
+type Stamp = Omit<Entry, 'key' | 'value' | 'version'> & { metadataText: string }
+
+function parseStamp(stamp: string, decoder: MetadataDecoder): Stamp {
   const [createdAt, updatedAt, expiresAt, metadata, contentType = ''] = stamp.split('\x01')
   return {
     createdAt: +createdAt,
     updatedAt: +updatedAt,
     expiresAt: +expiresAt || null,
     metadata: decoder.decode(metadata),
+    metadataText: metadata,
     contentType,
   }
 }
