@@ -1,0 +1,137 @@
+import { execFile } from 'node:child_process'
+import { existsSync, rmSync } from 'node:fs'
+import { availableParallelism } from 'node:os'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { promisify } from 'node:util'
+import { describe, expect, test, vi } from 'vitest'
+import { cidOf, encodeRecord } from '../../src/index.js'
+import { carOf, note, NOTE } from '../support/cars.js'
+import { lacking, ROOT } from '../support/programs.js'
+import { seeded } from '../support/random.js'
+import { sandbox } from '../support/sandbox.js'
+
+// Enough for a second thread, with a few records that the quick ways must pass on.
+const random = seeded(1)
+const records = Array.from({ length: 16_000 }, (_, number) => [
+  `${NOTE}/n${10_000 + number}`,
+  note(random.text(400) + (number % 7 ? '' : ' "雨"\n')),
+])
+records[11_000][1] = { $type: 'com.example.other' }
+records[12_000][0] += '"'
+records[13_000][1] = note(1.5)
+const whole = await carOf(records, { alter: (blocks) => random.shuffle(blocks) })
+const forged = await carOf(records, {
+  alter: (blocks, { leaves }) => blocks.map((block) => (block === leaves[9000] ? [block, leaves[0]] : block)),
+})
+const rows = records.map(([key, record]) => {
+  const row = { collection: NOTE, rkey: key.split('/')[1], cid: cidOf(encodeRecord(record)), record }
+  return JSON.parse(JSON.stringify(row))
+})
+
+/** Loaded into every thread. It notes that the second one has answered, or ends it at its nth message. */
+const PRELOAD = `
+  const { isMainThread, workerData: port } = require('node:worker_threads')
+  if (!isMainThread) {
+    const answer = port.postMessage.bind(port)
+    let answers = 0
+    port.postMessage = (message) => {
+      if (++answers === Number(process.env.DIE_AT)) process.exit(1)
+      require('node:fs').writeFileSync(__filename + '.ran', '')
+      answer(message)
+    }
+  }`
+
+const LIBRARY = `
+  import { exportSource, withSource } from '${pathToFileURL(join(ROOT, 'dist/lib/index.js'))}'
+  await withSource(process.argv[1], {}, (source) => exportSource(source, (piece) => process.stdout.write(piece)))`
+
+/** Each prints the rows of a source. */
+const programs = {
+  async 'the sources'(box, source, env) {
+    // A thread that an earlier test left idle would lack the preload.
+    await new Promise((resolve) => setTimeout(resolve, 600))
+    for (const name in env) vi.stubEnv(name, env[name])
+    return box.cli('list', '--format', 'ndjson', '--db', source).finally(() => vi.unstubAllEnvs())
+  },
+  'the bundled CLI': (box, source, env) =>
+    box.start(['list', '--format', 'ndjson', '--db', source], { env: { ...box.env, ...env } }).done,
+  'the built library': (box, source, env) =>
+    promisify(execFile)(process.execPath, ['--input-type=module', '-e', LIBRARY, source], {
+      env,
+      maxBuffer: 1e8,
+    }).then(
+      ({ stdout }) => ({ status: 0, out: stdout, err: '' }),
+      ({ stdout, stderr }) => ({ status: 5, out: stdout, err: stderr }),
+    ),
+}
+
+describe.skipIf(lacking('a second core', availableParallelism() > 1))('the second thread', () => {
+  test.for(Object.keys(programs))('runs from %s, and its death is an error', async (program) => {
+    const box = sandbox()
+    const car = box.write('a.car', whole)
+    await box.ok('import', car)
+    const preload = box.write('preload.cjs', PRELOAD)
+    const list = (source, more) =>
+      programs[program](box, source, { NODE_OPTIONS: `--require ${preload}`, ...more })
+
+    for (const source of [car, box.db]) {
+      const { status, out, err } = await list(source)
+      expect(status, err).toBe(0)
+      expect(existsSync(`${preload}.ran`)).toBe(true)
+      rmSync(`${preload}.ran`)
+      const printed = out.trimEnd().split('\n').map(JSON.parse)
+      expect(printed.map(({ collection, rkey, cid, record }) => ({ collection, rkey, cid, record }))).toEqual(
+        rows,
+      )
+    }
+
+    // For the CAR, the first answer is that its blocks are hashed.
+    const died = { status: 5, err: expect.stringMatching(/second thread died/) }
+    expect(await list(car, { DIE_AT: '1' })).toMatchObject({ ...died, out: '' })
+    expect(await list(box.db, { DIE_AT: '3' })).toMatchObject(died)
+  })
+
+  test('changes no line of a listing or an export', async () => {
+    const box = sandbox()
+    await box.ok('import', box.write('a.car', whole))
+    await box.ok('put', NOTE, 'n22000', '{"text":"edited"}')
+    await box.ok('put', NOTE, 'n24000x', '{"text":"scratch"}', '--ttl', '1h')
+    await box.ok('delete', NOTE, 'n25000')
+    for (const format of ['ndjson', 'tsv']) {
+      // A short listing is written row by row.
+      let short = ''
+      for (let after = 9999; after < 26_000; after += 400) {
+        const page = await box.ok(
+          'list',
+          '--format',
+          format,
+          '--after',
+          `${NOTE}/n${after}`,
+          '--limit',
+          '400',
+        )
+        short += page
+      }
+      const distinct = [...new Set(short.split('\n'))].join('\n')
+      expect((await box.ok('list', '--format', format)) === distinct).toBe(true)
+    }
+    await box.ok('export', box.path('a.ndjson'))
+    await box.ok('import', box.path('a.ndjson'), '--replace', '--db', box.path('b.db'))
+    expect(await box.json('diff', box.path('b.db'))).toEqual([])
+    expect(await box.json('status', '--db', box.path('b.db'))).toEqual(await box.json('status'))
+  })
+
+  test('finds a changed block, and the records that verify must look at', async () => {
+    const box = sandbox()
+    const { problems, notes } = JSON.parse(
+      (await box.cli('verify', box.write('a.car', forged), '--json')).out,
+    )
+    expect(problems.map(({ kind, place }) => `${kind} ${place}`)).toEqual([
+      `hash ${NOTE}/n19000`,
+      `path ${NOTE}/n22000"`,
+      `record ${NOTE}/n23000`,
+    ])
+    expect(notes).toEqual([`$type is not the collection in ${NOTE}/n21000`])
+  })
+})
