@@ -1,7 +1,21 @@
 import { note, NOTE } from './cars.js'
+import { captureFrames, frameOf, readFrame } from './frames.js'
 
 /** What the reference PDS holds, and what lies in the folder, when each recipe that needs a server starts. */
 export const SCENES = {
+  async 'Check a proof or a firehose frame'({ box, network, account }) {
+    await account.fill({ [`${NOTE}/a`]: note('first'), [`${NOTE}/b`]: note('second') })
+    box.write('older.car', await account.car())
+    await account.put(`${NOTE}/c`, note('third'))
+    await account.call('repo.deleteRecord', { repo: account.did, collection: NOTE, rkey: 'b' })
+    box.write('did.json', await (await fetch(`${network.plc}/${account.did}`)).text())
+    box.write('proof.car', await account.call(`sync.getRecord?did=${account.did}&collection=${NOTE}&rkey=a`))
+    const frames = await captureFrames(network, account)
+    box.write('capture.frames', Buffer.concat(frames))
+    const forged = frameOf('#commit', { ...readFrame(frames.at(-1)).body, ops: [] })
+    box.write('forged.frames', Buffer.concat(frames.with(-1, forged)))
+  },
+
   async 'Clean up an account'({ box, account }) {
     const likes = await box.json('list', 'app.bsky.feed.like', '--db', box.path('sample.car'))
     await account.fill(

@@ -66,12 +66,12 @@ const TYPE_PREFIX = 'com.atproto.sync.subscribeRepos#'
 function messageOf(line: Fields): Message | undefined {
   const body = isObject(line.payload) ? line.payload : line
   const { $type, seq } = body
+  if ('repo' in body && 'ops' in body) return { type: 'commit', body }
   if (typeof seq !== 'number') return undefined
   if (typeof $type === 'string' && $type.startsWith(TYPE_PREFIX)) {
     return { type: $type.slice(TYPE_PREFIX.length), body }
   }
   if (body !== line) return typeof line.type === 'string' ? { type: line.type, body } : undefined
-  if ('repo' in body && 'ops' in body) return { type: 'commit', body }
   if (typeof body.did !== 'string' || 'collection' in body || $type !== undefined) return undefined
   return { type: 'blocks' in body ? 'sync' : 'account', body }
 }

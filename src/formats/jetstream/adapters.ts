@@ -35,7 +35,7 @@ function changeOf(fields: unknown, actionField: string): NonNullable<Event['chan
 
 const jetstream1: Adapter = ({ kind, did, time_us: time, commit }) => {
   if (typeof kind !== 'string' || typeof did !== 'string') return undefined
-  return kind === 'commit' ? { did, time, change: changeOf(commit, 'operation') } : { did }
+  return kind === 'commit' || commit != null ? { did, time, change: changeOf(commit, 'operation') } : { did }
 }
 
 /** Each event comes as the payload of a message, from which a client may have taken it. */
@@ -55,7 +55,7 @@ const ACTIONS_OF_2024 = new Map<unknown, string>([
 
 const jetstream2024: Adapter = ({ type, did, time_us: time, commit, payload }) => {
   if (typeof type !== 'string' || typeof did !== 'string' || typeof time !== 'number') return undefined
-  if (type !== 'com') return { did }
+  if (type !== 'com' && commit == null) return { did }
   const change = changeOf(commit ?? payload, 'type')
   change.action = ACTIONS_OF_2024.get(change.action) ?? change.action
   return { did, time, change }
