@@ -12,6 +12,7 @@ export interface Fault {
     | 'signature'
     | 'store'
     | 'operation'
+    | 'blob'
   place: string
   message: string
 }

@@ -18,6 +18,7 @@ export type ErrorCode =
 export type Reason =
   | 'ambiguous_account'
   | 'ambiguous_kind'
+  | 'blob_not_held'
   | 'changed_on_both_sides'
   | 'changed_on_server'
   | 'deleted'
@@ -45,6 +46,7 @@ export type Reason =
   | 'target_exists'
   | 'unknown_format'
   | 'unnamed_account'
+  | 'unsaved_blobs'
   | 'unsigned'
 
 export interface ErrorDetails extends ErrorOptions {

@@ -26,6 +26,9 @@ export const LIMITS = {
   fileBytes: 2047 * MiB,
   /** A CAR from a pipe or a server, which could otherwise fill the disk. */
   streamBytes: 16 * 1024 * MiB,
+  blobBytes: 2048 * MiB,
+  /** A download for a legacy reference, which states no size. */
+  unsizedBlobBytes: 100 * MiB,
   /** One JSON value becomes one string, and V8's longest is just under 512 MiB. */
   jsonBytes: 500 * MiB,
 } as const

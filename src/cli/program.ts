@@ -32,6 +32,7 @@ const COMMANDS: Record<string, Record<string, Load>> = {
     tombstones: () => import('./commands/tombstones.js'),
     snapshot: () => import('./commands/snapshot.js'),
     blobs: () => import('./commands/blobs.js'),
+    blob: () => import('./commands/blob.js'),
     mst: () => import('./commands/mst.js'),
   },
   'Snapshots and replicas:': {

@@ -1,4 +1,5 @@
 import { readCommit } from '../atproto/commit.js'
+import { listBlobs } from '../repo/blobs/references.js'
 import { listCollections } from '../repo/query/collections.js'
 import { isProven, type Source } from '../repo/source.js'
 import { openGaps } from '../repo/upstream/gaps.js'
@@ -21,6 +22,9 @@ export interface Info {
   version: number | null
   /** Whether the records, with pending edits taken back, give that commit's root. */
   proven: boolean
+  /** Of the blobs that records name. Null outside a store. */
+  blobsHeld: number | null
+  blobsMissing: number | null
 }
 
 /** Whose records a source has, how many, and the commit that they rest on. */
@@ -30,6 +34,7 @@ export async function infoOf(source: Source): Promise<Info> {
   const collections = await listCollections(source)
   const sum = (field: 'records' | 'tombstones' | 'bytes'): number =>
     collections.reduce((total, stats) => total + stats[field], 0)
+  const blobs = source.blobs && (await listBlobs(source))
   return {
     did,
     rev,
@@ -44,5 +49,7 @@ export async function infoOf(source: Source): Promise<Info> {
     prev,
     version,
     proven: await isProven(source),
+    blobsHeld: blobs?.filter(({ held }) => held).length ?? null,
+    blobsMissing: blobs?.filter(({ held }) => !held).length ?? null,
   }
 }

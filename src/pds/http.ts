@@ -2,7 +2,7 @@ import { type Fields, isObject } from '../atproto/value/encode.js'
 import { messageOf, RepobaseError } from '../base/errors.js'
 import { readStream } from '../formats/files/input.js'
 import { LIMITS } from '../base/limits.js'
-import { MINUTE, SECOND, sleep } from '../base/time.js'
+import { LONGEST_TIMER, MINUTE, SECOND, sleep } from '../base/time.js'
 import { grouped } from '../base/wording.js'
 
 export interface NetworkOptions {
@@ -52,6 +52,14 @@ export interface Incoming extends Omit<Answer, 'body'> {
   chunks: AsyncIterable<Uint8Array>
 }
 
+export interface Outgoing extends RequestInit {
+  /** A body that is sent as it is read. Each attempt reads it anew. */
+  upload?: () => AsyncIterable<Uint8Array>
+}
+
+/** Unless it may rule out a redirect, `fetch` keeps a copy of all that it sends. */
+const STREAMED: RequestInit = { duplex: 'half', redirect: 'error', window: null }
+
 const ATTEMPTS = 4
 
 async function readAnswer({ url, status, headers, chunks }: Incoming): Promise<Answer> {
@@ -74,6 +82,7 @@ export function parseBody(body: Buffer): Fields {
 /** Requests, with the waiting that a PDS asks for. */
 export class Network {
   readonly options: NetworkOptions
+  #reset: Promise<void> | undefined
 
   constructor(options: NetworkOptions) {
     this.options = options
@@ -84,12 +93,12 @@ export class Network {
   }
 
   /** For an answer that is small enough to hold. */
-  request(url: URL, init: RequestInit = {}): Promise<Answer> {
+  request(url: URL, init: Outgoing = {}): Promise<Answer> {
     return this.stream(url, init, readAnswer)
   }
 
   /** Gives `read` the body of a success. Waits out rate limits. Throws `Refusal` or `LostAnswer`. */
-  async stream<T>(url: URL, init: RequestInit, read: (incoming: Incoming) => Promise<T>): Promise<T> {
+  async stream<T>(url: URL, init: Outgoing, read: (incoming: Incoming) => Promise<T>): Promise<T> {
     for (;;) {
       const outcome = await this.#exchange(url, init, async (incoming) =>
         incoming.status < 300 ? { result: await read(incoming) } : { failure: await readAnswer(incoming) },
@@ -119,16 +128,17 @@ export class Network {
     await this.#wait(250 * 2 ** (failures - 1), `${error.message}; trying again`)
   }
 
+  /** Requests that meet the limit together share one wait. */
   async waitForReset(headers: Headers): Promise<void> {
     const after = headers.get('retry-after') ?? ''
     // The time of the reset comes rounded down.
     const reset = (Number(headers.get('ratelimit-reset') ?? NaN) + 1) * SECOND
     const wanted = /^[\d.]+$/.test(after) ? +after * SECOND : (Date.parse(after) || reset) - Date.now()
-    const pause = Math.min(Math.max(Number.isNaN(wanted) ? 5 * SECOND : wanted, SECOND), 2 ** 31 - 1)
-    await this.#wait(
-      pause,
-      `the rate limit is reached; waiting ${grouped(Math.ceil(pause / SECOND))} s (it is safe to stop and resume)`,
-    )
+    const pause = Math.min(Math.max(Number.isNaN(wanted) ? 5 * SECOND : wanted, SECOND), LONGEST_TIMER)
+    const seconds = grouped(Math.ceil(pause / SECOND))
+    const why = `the rate limit is reached; waiting ${seconds} s (it is safe to stop and resume)`
+    this.#reset ??= this.#wait(pause, why).finally(() => (this.#reset = undefined))
+    await this.#reset
   }
 
   async #wait(milliseconds: number, why: string): Promise<void> {
@@ -136,35 +146,49 @@ export class Network {
     await (this.options.sleep ?? sleep)(milliseconds)
   }
 
-  async #exchange<T>(url: URL, init: RequestInit, read: (incoming: Incoming) => Promise<T>): Promise<T> {
+  async #exchange<T>(
+    url: URL,
+    { upload, ...init }: Outgoing,
+    read: (incoming: Incoming) => Promise<T>,
+  ): Promise<T> {
     const { onProgress } = this.options
+    // Blobs travel side by side and are counted, so only a large one shows its own progress.
+    const progressFrom = url.pathname.endsWith('Blob') ? 20e6 : 1e6
     const controller = new AbortController()
     const watchdog = setTimeout(
       () => controller.abort(new Error(`silent for ${this.timeout / SECOND} s`)),
       this.timeout,
     )
-    async function* watched(chunks: AsyncIterable<Uint8Array> | Uint8Array[]): AsyncGenerator<Uint8Array> {
+    async function* watched(
+      chunks: AsyncIterable<Uint8Array> | Uint8Array[],
+      verb: string,
+    ): AsyncGenerator<Uint8Array> {
       let bytes = 0
       for await (const chunk of chunks) {
         watchdog.refresh()
-        if ((bytes += chunk.length) > 1e6) onProgress?.(`Downloading: ${grouped(Math.round(bytes / 1e6))} MB`)
+        bytes += chunk.length
+        if (bytes > progressFrom) onProgress?.(`${verb}: ${grouped(Math.round(bytes / 1e6))} MB`)
         yield chunk
       }
     }
     try {
-      const { status, headers, body } = await fetch(url, { ...init, signal: controller.signal })
-      return await read({ url, status, headers, chunks: watched(body ?? []) })
+      const streamed = upload && { ...STREAMED, body: watched(upload(), 'Uploading') }
+      const { status, headers, body } = await fetch(url, { ...init, ...streamed, signal: controller.signal })
+      return await read({ url, status, headers, chunks: watched(body ?? [], 'Downloading') })
     } catch (error) {
       if (error instanceof RepobaseError) throw error
-      throw new LostAnswer(`${placeOf(url)}: ${rootCause(error)}`, error)
+      // `fetch` wraps the failure of an upload's source.
+      const cause = rootCause(error)
+      if (cause instanceof RepobaseError) throw cause
+      throw new LostAnswer(`${placeOf(url)}: ${messageOf(cause)}`, error)
     } finally {
       clearTimeout(watchdog)
     }
   }
 }
 
-function rootCause(error: unknown): string {
-  return error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : messageOf(error)
+function rootCause(error: unknown): unknown {
+  return error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : error
 }
 
 export function xrpcUrl(service: string, method: string, parameters: Record<string, string> = {}): URL {

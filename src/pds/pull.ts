@@ -4,6 +4,8 @@ import type { RepoBase } from '../repo/repo-base.js'
 import { checkSameDid, type Source } from '../repo/source.js'
 import { importInto, type ImportOptions } from '../repo/upstream/import.js'
 import type { IntakeSummary } from '../repo/upstream/intake.js'
+import { pullBlobs } from './blobs/download.js'
+import type { BlobTransfer } from './blobs/transfer.js'
 import { Network, type NetworkOptions } from './http.js'
 import { resolveAccount } from './identity.js'
 import { Remote } from './remote.js'
@@ -23,6 +25,8 @@ export interface PullOptions
   full?: boolean
   /** Downloads everything, and takes what can be proven of it if the server holds it damaged. */
   salvage?: boolean
+  /** Also fetches the blobs that records name and the store lacks. A dry run fetches none. */
+  blobs?: boolean
   /** Told when the server that is asked comes from an earlier pull, and is not the account's own. */
   onRememberedServer?: (server: string, home: string) => void
   /** Sees a download before it is imported. */
@@ -33,6 +37,7 @@ export interface PullSummary extends IntakeSummary {
   did: string
   rev: string | null
   downloaded: boolean
+  blobs?: BlobTransfer
 }
 
 /** Opens a repo for some work. Through one, a pull makes no store until there is something to put in it. */
@@ -64,6 +69,9 @@ export async function pull(target: RepoBase | RepoOpener, options: PullOptions =
       summary = await open('write', (repo) => store(repo, download, remote, servers, options))
     })
     download?.close()
+    if (options.blobs && !options.dryRun) {
+      summary.blobs = await open('write', (repo) => pullBlobs(repo, remote))
+    }
     return summary
   } finally {
     await remote.close()

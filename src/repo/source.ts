@@ -3,6 +3,7 @@ import type { Fault, Gap } from '../atproto/fault.js'
 import { type Reason, RepobaseError } from '../base/errors.js'
 import type { KeyRange } from '../base/key-order.js'
 import type { Size } from '../kv/types.js'
+import type { HeldBlobs } from './blobs/held.js'
 import type { RepoEntry } from './entry.js'
 
 /** Whose records these are, and the signed snapshot that they rest on. */
@@ -78,6 +79,8 @@ export interface Source {
   audit?(): Promise<Audit>
   /** Set for a file of several accounts: each in order of DID, valid until the next is asked for. */
   accounts?(): Iterable<Source>
+  /** Set for a store. */
+  blobs?(): Promise<HeldBlobs>
   reserved?(): AsyncIterable<ReservedEntry[]>
   /** Set where the records lie in the blocks of a signed tree. */
   readonly tree?: SignedTree

@@ -6,6 +6,7 @@ import { inPages } from '../base/pages.js'
 import { checkScan } from '../kv/checks.js'
 import type { ReadTransaction } from '../kv/transaction.js'
 import type { Entry, Size } from '../kv/types.js'
+import type { HeldBlobs } from './blobs/held.js'
 import { type Covered, readCovered } from './covered.js'
 import { entriesIn, RECORD_TYPE, type RepoEntry, TOMBSTONE_TYPE } from './entry.js'
 import { OWN_PREFIX, RESERVED_PREFIX, splitKey } from './keys.js'
@@ -60,6 +61,11 @@ export class RepoView implements StoredRepo {
 
   async proves(afresh: boolean): Promise<boolean> {
     return (await import('./upstream/proof/proof.js')).provesCommit(this, afresh)
+  }
+
+  async blobs(): Promise<HeldBlobs> {
+    const { HeldBlobs } = await import('./blobs/held.js')
+    return new HeldBlobs(this.kv)
   }
 
   async audit(): Promise<Audit> {

@@ -224,6 +224,7 @@ describe('history', () => {
     await box.fails(2, 'compact')
     expect(await box.json('compact', '--yes', '--tombstones-before', '1h')).toEqual({
       changeSets: 4,
+      blobs: 0,
       tombstones: 1,
     })
     expect([

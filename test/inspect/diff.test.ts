@@ -98,6 +98,7 @@ test('every reading command takes a file in place, and writes nothing', async ()
       mimeType: 'image/png',
       size: 3,
       legacy: false,
+      held: false,
       records: [`${NOTE}/a`, `${NOTE}/b`],
     },
     { ...legacy, size: null, legacy: true, records: [`${NOTE}/b`] },

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { buffer } from 'node:stream/consumers'
@@ -13,11 +14,12 @@ const REFERENCE = join(ROOT, 'test/pds/reference')
 export const hasPds = existsSync(join(REFERENCE, 'node_modules/@atproto/pds'))
 export const PASSWORD = 'an account password'
 
-export async function startPds() {
+/** A second PDS is given the PLC directory of the first. */
+export async function startPds(...sharedPlc) {
   const folder = mkdtempSync(join(tmpdir(), 'repobase-pds-'))
   const child = spawn(
     process.env.REPOBASE_PDS_NODE ?? process.execPath,
-    ['start.js', folder, await freePort(), await freePort()],
+    ['start.js', folder, await freePort(), await freePort(), ...sharedPlc],
     { cwd: REFERENCE, stdio: ['pipe', 'pipe', 'inherit'] },
   )
   const [line] = await Promise.race([
@@ -30,7 +32,9 @@ export async function startPds() {
     const headers = { 'content-type': type, ...(token && { authorization: `Bearer ${token}` }) }
     const response = await fetch(
       `${pds}/xrpc/com.atproto.${method}`,
-      body && { method: 'POST', headers, body: Buffer.isBuffer(body) ? body : JSON.stringify(body) },
+      body
+        ? { method: 'POST', headers, body: Buffer.isBuffer(body) ? body : JSON.stringify(body) }
+        : { headers: { authorization: `Bearer ${token}` } },
     )
     const bytes = Buffer.from(await response.arrayBuffer())
     if (!response.ok) throw new Error(`${method}: ${response.status} ${bytes}`)
@@ -74,6 +78,17 @@ export async function startPds() {
         },
         car: () => call(`sync.getRepo?did=${did}`),
       }
+    },
+    /** Takes over an account of another PDS, and its DID. It stays deactivated, with no records. */
+    async adopt({ did, handle, call }) {
+      const method = 'com.atproto.server.createAccount'
+      const { token } = await call(`server.getServiceAuth?aud=did:web:localhost&lxm=${method}`)
+      const details = { did, handle, email: `${handle}@example.com`, password: PASSWORD }
+      const { accessJwt } = await xrpc('server.createAccount', details, token)
+      const require = createRequire(join(REFERENCE, 'start.js'))
+      const rotationKey = await require('@atproto/crypto').Secp256k1Keypair.import('3c'.repeat(32))
+      await new (require('@did-plc/lib').Client)(plc).updatePds(did, rotationKey, pds)
+      return { call: (method, body, type) => xrpc(method, body, accessJwt, type) }
     },
     async stop() {
       child.stdin.end()

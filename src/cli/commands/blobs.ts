@@ -6,11 +6,12 @@ import type { Define } from '../runtime/context.js'
 import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 
 const BLOBS: Layout<BlobUse> = {
-  columns: ['cid', 'mimeType', 'size', 'legacy', 'records'],
+  columns: ['cid', 'mimeType', 'size', 'legacy', 'records', 'held'],
   table: (screen) => [
     { title: 'cid', text: (blob) => blob.cid, tone: 'name' },
     { title: 'type', text: (blob) => blob.mimeType },
     { title: 'size', text: (blob) => (blob.legacy ? 'legacy' : screen.bytes(blob.size)) },
+    { title: 'held', text: (blob) => (blob.held ? 'yes' : null), tone: 'good', sparse: true },
     {
       title: 'used by',
       text: ({ records }) => (records.length > 1 ? `${records.length}: ` : '') + records.join(', '),
@@ -21,10 +22,15 @@ const BLOBS: Layout<BlobUse> = {
 
 export const define: Define = (command, context) => {
   describeCommand(command, 'list the blobs that records refer to, with those records', [
-    'blobs',
+    'blobs --missing',
     'blobs alice.car --format csv',
-  ]).argument('[source]', SOURCE_OR_DB)
-  sourceOptions(command).action(async (source: string | undefined, flags: SourceFlags) => {
-    context.out.all(BLOBS, await readSource(context, source, flags, listBlobs))
-  })
+  ])
+    .argument('[source]', SOURCE_OR_DB)
+    .option('--missing', 'only those that the store does not hold')
+  sourceOptions(command).action(
+    async (source: string | undefined, flags: SourceFlags & { missing?: boolean }) => {
+      const blobs = await readSource(context, source, flags, (from) => listBlobs(from, flags))
+      context.out.all(flags.missing ? { ...BLOBS, empty: 'No blob is missing.' } : BLOBS, blobs)
+    },
+  )
 }

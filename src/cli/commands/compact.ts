@@ -10,7 +10,7 @@ export const define: Define = (command, context) => {
     command,
     'drop history and shrink the store',
     ['compact --yes', 'compact --tombstones-before 90d'],
-    'Afterwards nothing can be undone, and deleted content is nowhere in the file.',
+    'Blobs that no record names go too. Afterwards nothing can be undone, and deleted content is nowhere in the file.',
   ).option(
     '--tombstones-before <when>',
     'also drop tombstones older than this date or age, unless they wait for a push',
@@ -25,10 +25,10 @@ export const define: Define = (command, context) => {
       context.out.progress('Compacting', true)
       return compact(repo, { tombstonesBefore, dryRun, basis: preview?.basis })
     })
-    const { changeSets, tombstones } = summary
+    const { changeSets, tombstones, blobs } = summary
     context.out.one(
-      { columns: ['changeSets', 'tombstones'] },
-      { changeSets, tombstones },
+      { columns: ['changeSets', 'tombstones', 'blobs'] },
+      { changeSets, tombstones, blobs },
       `${dryRun ? 'Would drop' : 'Dropped'} ${describeDropped(summary)}${cutoff}.`,
     )
   })

@@ -47,8 +47,9 @@ export const define: Define = (command, context) => {
         )
       }
       if (flags.fillGaps) {
+        const onNotice = (message: string): void => context.out.note(message)
         const filled = await writeRepo(context, flags, (repo) =>
-          runChange(context, flags, { counts: true }, (run) => fillGaps(repo, source, run)),
+          runChange(context, flags, { counts: true }, (run) => fillGaps(repo, source, { ...run, onNotice })),
         )
         noteReplacedScratch(context, filled)
         return filled && showFilled(context, filled)

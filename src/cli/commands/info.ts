@@ -1,4 +1,5 @@
 import { tidTime } from '../../atproto/tid.js'
+import { grouped } from '../../base/wording.js'
 import { type Info, infoOf } from '../../inspect/info.js'
 import { describeCommand } from '../flags/help.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
@@ -21,6 +22,8 @@ const INFO: Layout<Info> = {
     'prev',
     'version',
     'proven',
+    'blobsHeld',
+    'blobsMissing',
   ],
   table: (screen) => [
     { title: 'kind', text: (info) => info.kind },
@@ -34,6 +37,11 @@ const INFO: Layout<Info> = {
     { title: 'records', text: (info) => info.records },
     { title: 'size', text: (info) => screen.bytes(info.bytes) },
     { title: 'tombstones', text: (info) => info.tombstones },
+    {
+      title: 'blobs',
+      text: ({ blobsHeld: held, blobsMissing: missing }) =>
+        held || missing ? `${grouped(held!)} held, ${grouped(missing!)} missing` : null,
+    },
     { title: 'gaps', text: (info) => info.gaps || null },
   ],
 }

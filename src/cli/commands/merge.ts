@@ -22,8 +22,11 @@ export const define: Define = (command, context) => {
     async (location: string, flags: SourceFlags & ChangeFlags & { sourceNamespace?: string }) => {
       await readSource(context, location, { ...flags, namespace: flags.sourceNamespace }, async (source) => {
         const onProgress = progressOf(context, 'Merging', source)
+        const onNotice = (message: string): void => context.out.note(message)
         const summary = await writeRepo(context, { ...flags, access: 'load' }, (repo) =>
-          runChange(context, flags, { counts: true }, (run) => merge(repo, source, { onProgress, ...run })),
+          runChange(context, flags, { counts: true }, (run) =>
+            merge(repo, source, { onProgress, onNotice, ...run }),
+          ),
         )
         noteReplacedScratch(context, summary)
         if (summary?.scratch) {

@@ -2,22 +2,24 @@ import { pull, type PullOptions, type RepoOpener } from '../../pds/pull.js'
 import { type ChangeFlags, changeOptions, type SideFlags, sideOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
 import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
+import { noteTransfer } from '../output/blobs.js'
 import { showCounts } from '../runtime/changes.js'
 import type { Context, Define } from '../runtime/context.js'
 import { runImport } from '../runtime/import-flow.js'
 import { announce } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
-type Flags = NetworkFlags & SideFlags & ChangeFlags & Pick<PullOptions, 'full' | 'salvage'>
+type Flags = NetworkFlags & SideFlags & ChangeFlags & Pick<PullOptions, 'blobs' | 'full' | 'salvage'>
 
 export const define: Define = (command, context) => {
   describeCommand(
     command,
     "download what is new in an account's repo, and verify it",
-    ['pull alice.example.com', 'pull', 'pull --theirs'],
+    ['pull alice.example.com', 'pull --blobs', 'pull --theirs'],
     'Local edits survive, and later pulls remember the account and the servers. Only a deactivated account needs a login, with the password in ATP_PASSWORD.',
   ).argument('[account]', "a handle or a DID; the repo's own unless given")
   command
+    .option('--blobs', 'also fetch the images and other media that the store lacks; exit 1 if one fails')
     .option('--full', 'download everything, not only what is new')
     .option('--salvage', 'take what can be proven from a repo that the server holds damaged')
   networkOptions(command).option('--no-pds', 'forget the server that an earlier --pds named')
@@ -25,6 +27,7 @@ export const define: Define = (command, context) => {
     const options: PullOptions = {
       ...networkOf(context, flags),
       account,
+      blobs: flags.blobs,
       full: flags.full,
       salvage: flags.salvage,
       password: context.env('ATP_PASSWORD'),
@@ -38,12 +41,15 @@ export const define: Define = (command, context) => {
       pull(openerFor(context, run.dryRun), { ...options, ...run }),
     )
     if (!summary) return
-    const { did, rev, downloaded } = summary
+    const { did, rev, downloaded, blobs } = summary
+    if (blobs?.failed.length) context.status = 1
     showCounts(context, summary, downloaded ? `Pulled ${did}` : `Already at rev ${rev}`, {
       did,
       rev,
       downloaded,
+      blobs,
     })
+    if (blobs) noteTransfer(context.out, blobs, 'Fetched')
   })
 }
 

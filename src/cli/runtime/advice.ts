@@ -3,6 +3,7 @@ import { messageOf, type Reason, RepobaseError } from '../../base/errors.js'
 const NEXT_STEPS: Record<Reason, string> = {
   ambiguous_account: 'pick one with --did',
   ambiguous_kind: 'if it is a snapshot, name its kind with --from',
+  blob_not_held: 'pull --blobs fetches those that records name, and blob put stores a file',
   changed_on_both_sides: 'choose a side with --ours or --theirs',
   changed_on_server: 'choose a side with pull --ours or pull --theirs, then push again',
   deleted: '"repobase restore" brings it back while history has it',
@@ -30,6 +31,7 @@ const NEXT_STEPS: Record<Reason, string> = {
   target_exists: '--force replaces it',
   unknown_format: 'name the format with --as',
   unnamed_account: 'if they are all of one account, name it with --did',
+  unsaved_blobs: 'push again, or add --no-save-blobs to let them go',
   unsigned: 'give --signing-key (keygen makes one)',
 }
 

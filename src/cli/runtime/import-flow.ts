@@ -27,7 +27,10 @@ export async function runImport<Summary extends IntakeSummary>(
   const dropped = await editsAtStake(context, flags)
   const deed = (): string => `drop ${counted(dropped, 'local edit')} and reset the repo to ${name}`
   const plan = { deed: dropped > 0 ? deed : undefined, counts: true }
-  const summary = await runChange(context, flags, plan, (options) => run({ ...options, replace, prefer }))
+  const onNotice = (message: string): void => context.out.note(message)
+  const summary = await runChange(context, flags, plan, (options) =>
+    run({ ...options, replace, prefer, onNotice }),
+  )
   noteReplacedScratch(context, summary)
   return summary
 }

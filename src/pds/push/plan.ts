@@ -7,6 +7,9 @@ import type { PendingEdit } from '../../repo/query/query.js'
 import type { Source } from '../../repo/source.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
 import { listBlobs } from '../../repo/blobs/references.js'
+import type { RepoView } from '../../repo/view.js'
+import { restorableBlobs } from '../blobs/save.js'
+import { blobsNamedBy } from './batch-blobs.js'
 import { type Group, POINTS } from './batches.js'
 import { type Move, orderMoves } from './order.js'
 import { refusalOfCircle, refusalOfWrite } from './refusals.js'
@@ -26,8 +29,23 @@ export interface PushPlan extends Counts {
   points: number
   /** Blobs that lose their last reference, which the server then deletes for good. */
   droppedBlobs: string[]
-  /** Blobs that no record on the server uses. It refuses the writes that name them, unless they were just uploaded. */
+  /** Those of them that are saved first, as history can bring their records back. */
+  savedBlobs: string[]
+  /** Blobs that no record on the server uses, and that the store holds. */
+  uploadedBlobs: string[]
+  /** Those that it does not hold. The server refuses the writes that name them, unless they were just uploaded. */
   unknownBlobs: string[]
+  /** Those writes. */
+  lackingBlobs: { key: string; cid: string }[]
+  /** What the server has at the keys of the edits. */
+  replaced: Map<string, RepoEntry>
+}
+
+export interface PlanOptions {
+  /** False sends records that break the built-in schemas, and tells the PDS not to apply its own. */
+  validate?: boolean
+  /** False lets the PDS delete blobs of which the store has no copy. */
+  saveBlobs?: boolean
 }
 
 interface PlannedWrite extends Move {
@@ -40,7 +58,8 @@ const UNMENDED =
 export async function planPush(
   edits: readonly PendingEdit[],
   server: Source,
-  validate = true,
+  ours: RepoView,
+  { validate = true, saveBlobs = true }: PlanOptions,
 ): Promise<PushPlan> {
   const held = byKey(await server.get(edits.map(({ entry }) => entry.key).sort(compareKeys)))
   const lost = new Map((await openGaps(server)).flatMap((gap) => ('key' in gap ? [[gap.key, gap.cid]] : [])))
@@ -55,7 +74,11 @@ export async function planPush(
     conflicts: [],
     refused: [],
     droppedBlobs: [],
+    savedBlobs: [],
+    uploadedBlobs: [],
     unknownBlobs: [],
+    lackingBlobs: [],
+    replaced: held,
   }
 
   const writes: PlannedWrite[] = []
@@ -81,7 +104,21 @@ export async function planPush(
     plan[`${action}d`]++
     plan.points += POINTS[action]
   }
+  if (saveBlobs) plan.savedBlobs = (await restorableBlobs(ours, plan.droppedBlobs)).map(({ cid }) => cid)
+  if (plan.unknownBlobs.length > 0) await findUploads(plan, ours)
   return plan
+}
+
+/** Takes the blobs that the store holds out of those that are unknown. */
+async function findUploads(plan: PushPlan, ours: RepoView): Promise<void> {
+  const blobs = await ours.blobs()
+  const unknown = new Set(plan.unknownBlobs)
+  plan.uploadedBlobs = (await blobs.find(plan.unknownBlobs)).map(({ cid }) => cid)
+  for (const cid of plan.uploadedBlobs) unknown.delete(cid)
+  plan.unknownBlobs = [...unknown]
+  plan.lackingBlobs = blobsNamedBy(plan.writes)
+    .filter(({ cid }) => unknown.has(cid))
+    .flatMap(({ cid, records }) => records.map((key) => ({ key, cid })))
 }
 
 function moveOf(before: RepoEntry | undefined, after: RepoEntry): Move {

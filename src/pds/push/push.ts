@@ -1,31 +1,35 @@
 import { RepobaseError } from '../../base/errors.js'
-import type { Counts } from '../../repo/change.js'
+import { countChanges, type Counts } from '../../repo/change.js'
 import { type PendingEdit, pendingEdits } from '../../repo/query/query.js'
 import type { RepoBase } from '../../repo/repo-base.js'
+import { saveBlobs } from '../blobs/save.js'
+import type { BlobTransfer } from '../blobs/transfer.js'
+import { pushMissingBlobs } from '../blobs/upload.js'
 import { Network, type NetworkOptions } from '../http.js'
 import { resolveAccount } from '../identity.js'
 import { Remote } from '../remote.js'
 import { originsOf, recallServers, type Servers } from '../servers.js'
 import { checkPrivate, type Password } from '../session.js'
 import { heldBy, sync } from '../sync.js'
-import type { PushPlan } from './plan.js'
+import type { PlanOptions, PushPlan } from './plan.js'
 import { Sender } from './sender.js'
 import { checkPlan, settleFound, storePull, type Survey, survey } from './survey.js'
 
-export interface PushOptions extends Servers, NetworkOptions {
+export interface PushOptions extends Servers, NetworkOptions, PlanOptions {
   password: Password
   /** Sees the plan before anything is sent or refused. */
   onPlan?: (plan: PushPlan, server: string) => void
   /** Called if the plan can go ahead. Throwing stops the push. */
   confirm?: (plan: PushPlan, server: string) => Promise<void>
-  /** False sends records that break the built-in schemas, and tells the PDS not to apply its own. */
-  validate?: boolean
+  /** Afterwards, uploads the blobs that the server lists as missing. Even a dry run logs in to ask. */
+  blobs?: boolean
   dryRun?: boolean
 }
 
 export interface PushSummary extends Counts {
   /** Records with a TTL, which stay local. */
   scratch: number
+  blobs?: BlobTransfer
 }
 
 /**
@@ -43,7 +47,8 @@ export async function push(repo: RepoBase, options: PushOptions): Promise<PushSu
   }
   const edits = all.filter(({ entry }) => entry.expiresAt === null)
   const scratch = all.length - edits.length
-  if (edits.length === 0) return { created: 0, updated: 0, deleted: 0, scratch }
+  const nothing = countChanges([])
+  if (edits.length === 0 && !options.blobs) return { ...nothing, scratch }
 
   const network = new Network(options)
   const { pds, plc } = originsOf({ pds: options.pds, plc: options.plc ?? known.plc })
@@ -54,7 +59,9 @@ export async function push(repo: RepoBase, options: PushOptions): Promise<PushSu
 
   const remote = new Remote(network, account, server, options.password)
   try {
-    return { ...(await pushTo(remote, repo, edits, options)), scratch }
+    const counts = edits.length > 0 ? await pushTo(remote, repo, edits, options) : nothing
+    if (!options.blobs) return { ...counts, scratch }
+    return { ...counts, scratch, blobs: await pushMissingBlobs(repo, remote, options.dryRun) }
   } finally {
     await remote.close()
   }
@@ -69,7 +76,7 @@ export async function pushTo(
   const found = await begin(repo, remote, edits, options)
   const { created, updated, deleted, writes } = found.plan
   if (!options.dryRun && writes.length > 0) {
-    await send(repo, remote, new Sender(repo, remote, found, options.validate))
+    await send(repo, remote, new Sender(repo, remote, found, options))
     await pullAfterwards(repo, remote)
   }
   return { created, updated, deleted }
@@ -82,7 +89,7 @@ async function begin(
   edits: PendingEdit[],
   options: PushOptions,
 ): Promise<Survey> {
-  const found = await survey(repo, remote, edits, options.validate)
+  const found = await survey(repo, remote, edits, options)
   const { plan, download } = found
   try {
     options.onPlan?.(plan, remote.server)
@@ -91,6 +98,7 @@ async function begin(
     if (plan.writes.length > 0) {
       await options.confirm?.(plan, remote.server)
       await remote.logIn()
+      await saveBlobs(repo, remote, plan.savedBlobs)
     }
     await storePull(repo, remote, download)
     await settleFound(repo, remote, found)

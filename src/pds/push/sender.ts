@@ -3,9 +3,12 @@ import { counted, firstFew, grouped } from '../../base/wording.js'
 import type { Counts } from '../../repo/change.js'
 import type { RepoBase } from '../../repo/repo-base.js'
 import { settle } from '../../repo/upstream/settle.js'
+import { saveBlobs } from '../blobs/save.js'
 import { LostAnswer, parseBody, Refusal } from '../http.js'
 import { type CommitRef, commitRefIn, type Remote } from '../remote.js'
+import { BatchBlobs } from './batch-blobs.js'
 import { Batcher, bodyOf, type Group, type WriteBatch } from './batches.js'
+import type { PlanOptions } from './plan.js'
 import { CIRCLE_ADVICE } from './refusals.js'
 import { checkPlan, settleFound, storePull, type Survey, survey } from './survey.js'
 
@@ -28,16 +31,19 @@ export class Sender {
   readonly sent: Counts = { created: 0, updated: 0, deleted: 0 }
   readonly #repo: RepoBase
   readonly #remote: Remote
-  readonly #validate: boolean | undefined
+  readonly #options: PlanOptions
+  readonly #blobs: BatchBlobs
   readonly #batcher = new Batcher()
   #commit: CommitRef
   #queue: Group[]
   #limits = new Headers()
 
-  constructor(repo: RepoBase, remote: Remote, { plan, commit }: Survey, validate?: boolean) {
+  constructor(repo: RepoBase, remote: Remote, { plan, commit }: Survey, options: PlanOptions) {
     this.#repo = repo
     this.#remote = remote
-    this.#validate = validate
+    this.#options = options
+    this.#blobs = new BatchBlobs(repo, remote)
+    this.#blobs.expect(plan.uploadedBlobs)
     this.#commit = commit
     this.#queue = [...plan.groups]
   }
@@ -77,7 +83,7 @@ export class Sender {
   /** After a lost answer or another writer's commit: learns what the server holds, before sending more. */
   async #findOut(): Promise<void> {
     if ((await this.#remote.latestCommit())?.cid === this.#commit.cid) return
-    const found = await survey(this.#repo, this.#remote, this.#queue.flat(), this.#validate)
+    const found = await survey(this.#repo, this.#remote, this.#queue.flat(), this.#options)
     try {
       this.#count(found.plan.done)
       checkPlan(found.plan)
@@ -86,6 +92,8 @@ export class Sender {
       found.download?.close()
       await settleFound(this.#repo, this.#remote, found)
     }
+    await saveBlobs(this.#repo, this.#remote, found.plan.savedBlobs)
+    this.#blobs.expect(found.plan.uploadedBlobs)
     this.#commit = found.commit
     this.#queue = found.plan.groups
   }
@@ -98,9 +106,10 @@ export class Sender {
     if (points < batch.points) await network.waitForReset(this.#limits)
     this.#limits = new Headers()
 
+    await this.#blobs.uploadFor(batch.edits)
     const session = await this.#remote.logIn()
     const answer = await session
-      .post('repo.applyWrites', bodyOf(batch, account.did, this.#commit.cid, this.#validate))
+      .post('repo.applyWrites', bodyOf(batch, account.did, this.#commit.cid, this.#options.validate))
       .catch((error: unknown) => this.#onRefusal(error, batch))
     if (!answer) return
     const commit = commitRefIn(parseBody(answer.body).commit)
@@ -116,8 +125,8 @@ export class Sender {
     for (const { action } of edits) this.sent[`${action}d`]++
   }
 
-  /** Returns if a smaller batch may get through. */
-  #onRefusal(error: unknown, batch: WriteBatch): undefined {
+  /** Returns if a smaller batch, or the same after an upload, may get through. */
+  async #onRefusal(error: unknown, batch: WriteBatch): Promise<undefined> {
     if (
       !(error instanceof Refusal) ||
       (error.status !== 400 && error.status !== 413) ||
@@ -128,6 +137,7 @@ export class Sender {
     if (error.xrpcName === 'InvalidSwap') {
       throw new LostAnswer('the repo changed on the server during the push')
     }
+    if (error.xrpcName === 'BlobNotFound' && (await this.#blobs.reconsider(batch.edits))) return
     if (batch.groups.length === 1) throw new RefusedWrite(batch.edits, error)
     if (error.status === 413) this.#batcher.tooLarge(batch)
     else this.#batcher.refused(batch)

@@ -10,7 +10,7 @@ import { describeReplacedScratch } from '../../repo/upstream/intake.js'
 import { settle } from '../../repo/upstream/settle.js'
 import type { CommitRef, Remote } from '../remote.js'
 import { heldBy, sync } from '../sync.js'
-import { planPush, type PushPlan } from './plan.js'
+import { type PlanOptions, planPush, type PushPlan } from './plan.js'
 import { serverRepo } from './server-repo.js'
 
 /** A pull that is not stored yet, and what some edits would do to the server that it shows. */
@@ -25,14 +25,14 @@ export async function survey(
   repo: RepoBase,
   remote: Remote,
   edits: readonly PendingEdit[],
-  validate?: boolean,
+  options: PlanOptions,
 ): Promise<Survey> {
   const held = await repo.read(heldBy)
   let plan!: PushPlan
   const download = await sync(remote, held, true, (download) =>
     repo.read(async (view) => {
       const server = await serverRepo(view, download, remote)
-      plan = await planPush(edits, server, validate)
+      plan = await planPush(edits, server, view, options)
       plan.conflicts.push(...(await deletedUnseen(view, server)))
     }),
   )

@@ -1,5 +1,6 @@
 import { hasCode, RepobaseError } from '../../base/errors.js'
 import { counted } from '../../base/wording.js'
+import { dropUnnamedBlobs } from '../blobs/upkeep.js'
 import type { ChangeOptions } from '../write/change-set.js'
 import { deletedAt, NONE } from '../entry.js'
 import { HISTORY_PREFIX, readLog } from './history.js'
@@ -13,21 +14,25 @@ export interface CompactOptions extends Pick<ChangeOptions, 'dryRun' | 'basis'> 
 export interface CompactSummary {
   changeSets: number
   tombstones: number
+  /** Those that no record names. */
+  blobs: number
   basis: number
 }
 
-export function describeDropped({ changeSets, tombstones }: CompactSummary): string {
-  return `the history of ${counted(changeSets, 'change set')} and ${counted(tombstones, 'tombstone')}`
+export function describeDropped({ changeSets, tombstones, blobs }: CompactSummary): string {
+  const history = `the history of ${counted(changeSets, 'change set')}`
+  const unnamed = blobs > 0 ? `, ${counted(blobs, 'unused blob')}` : ''
+  return `${history}${unnamed} and ${counted(tombstones, 'tombstone')}`
 }
 
-/** Drops history and shrinks the store, after which deleted content is nowhere in it. */
+/** Drops history and unused blobs, and shrinks the store, after which deleted content is nowhere in it. */
 export async function compact(repo: RepoBase, options: CompactOptions = {}): Promise<CompactSummary> {
-  const summary = await explained(
+  const summary = await withOutcome(
     dropHistory(repo, options),
     'could not drop the history, and did not rewrite the store',
   )
   if (options.dryRun) return summary
-  await explained(
+  await withOutcome(
     repo.kv.shrink(),
     `dropped ${describeDropped(summary)}, but could not rewrite the store, so deleted content may still be in it; compact again once this is mended`,
   )
@@ -35,7 +40,7 @@ export async function compact(repo: RepoBase, options: CompactOptions = {}): Pro
 }
 
 /** Puts how far the work got in front of a failure of the store. */
-async function explained<T>(step: Promise<T>, outcome: string): Promise<T> {
+async function withOutcome<T>(step: Promise<T>, outcome: string): Promise<T> {
   try {
     return await step
   } catch (error) {
@@ -48,11 +53,13 @@ async function dropHistory(repo: RepoBase, options: CompactOptions): Promise<Com
   const { tombstonesBefore } = options
   let changeSets = 0
   let tombstones = 0
+  let blobs = 0
   const { basis } = await repo.change(options, async (set) => {
     for (const log = readLog(set.kv); !(await log.next()).done;) changeSets++
     for await (const page of set.kv.pages({ prefix: HISTORY_PREFIX })) {
       await set.writePlain(new Map(page.map(({ key }) => [key, undefined])))
     }
+    blobs = await dropUnnamedBlobs(set)
     if (tombstonesBefore === undefined) return
     for await (const page of set.pages({ only: 'tombstones' })) {
       const old = page.filter(
@@ -62,5 +69,5 @@ async function dropHistory(repo: RepoBase, options: CompactOptions): Promise<Com
       tombstones += old.length
     }
   })
-  return { changeSets, tombstones, basis }
+  return { changeSets, tombstones, blobs, basis }
 }

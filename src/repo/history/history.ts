@@ -118,5 +118,14 @@ export async function* readKeyHistory(
 
 /** Every page of replaced entries, newest first. */
 export async function* readAllReplaced(kv: ReadTransaction): AsyncGenerator<Replaced[]> {
-  for await (const { value } of kv.scan({ prefix: REPLACED, reverse: true })) yield decodeReplaced(value)
+  for await (const { rows } of readExpiringReplaced(kv)) yield rows
+}
+
+/** The same pages, each with the time at which history drops it. */
+export async function* readExpiringReplaced(
+  kv: ReadTransaction,
+): AsyncGenerator<{ rows: Replaced[]; expiresAt: number }> {
+  for await (const { value, expiresAt } of kv.scan({ prefix: REPLACED, reverse: true })) {
+    yield { rows: decodeReplaced(value), expiresAt: expiresAt! }
+  }
 }

@@ -3,6 +3,7 @@ import type { Gap, LostRange } from '../../atproto/fault.js'
 import { MstBuilder } from '../../atproto/mst/builder.js'
 import { RepobaseError } from '../../base/errors.js'
 import { compareKeys } from '../../base/key-order.js'
+import { copyBlobs } from '../blobs/upkeep.js'
 import { isLasting, isLive, newEntry } from '../entry.js'
 import type { RepoBase } from '../repo-base.js'
 import { SortedEntries } from '../sorted-entries.js'
@@ -48,6 +49,7 @@ export async function fillGaps(
       )
       await applyRule(set, filling, pass, rule)
       await set.setGaps(found.left)
+      await copyBlobs(set, source, options.onNotice)
     }),
   )
   return { ...summary, replacedScratch, differing: found.differing, gaps: found.left }

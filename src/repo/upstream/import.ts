@@ -1,5 +1,6 @@
 import { RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
+import { copyBlobs } from '../blobs/upkeep.js'
 import { newEntry, type RepoEntry, sameContent, withoutScratch } from '../entry.js'
 import type { RepoBase } from '../repo-base.js'
 import { asSource, checkSameDid, checkWritten, type Source, type SourceOrRepo } from '../source.js'
@@ -75,6 +76,7 @@ export async function importInto(
     set.state.upstream = { ...set.head, did: set.head.did ?? source.head.did }
   }
 
+  await copyBlobs(set, source, options.onNotice)
   // A store's plain keys belong to whoever uses its KV, not to its repo.
   const reserved = source.kind === 'store' ? undefined : source.reserved?.()
   for await (const page of reserved ?? []) {

@@ -14,6 +14,8 @@ export interface IntakeOptions extends ChangeOptions {
   command?: string
   /** Told how many entries have been looked at. */
   onProgress?: (entries: number) => void
+  /** Told of each blob that is left out, as the source holds it damaged. */
+  onNotice?: (message: string) => void
 }
 
 export interface IntakeSummary extends ChangeSummary {

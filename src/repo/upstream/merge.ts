@@ -1,4 +1,5 @@
 import { readCommit } from '../../atproto/commit.js'
+import { copyBlobs } from '../blobs/upkeep.js'
 import { withoutScratch } from '../entry.js'
 import type { RepoBase } from '../repo-base.js'
 import { asSource, checkSameDid, type Head, isProven, type Source, type SourceOrRepo } from '../source.js'
@@ -54,6 +55,7 @@ export async function merge(
         behind: [...meeting.behind],
       }
       await set.setGaps(gaps)
+      await copyBlobs(set, source, options.onNotice)
     }),
   )
   return { ...summary, scratch, replacedScratch }

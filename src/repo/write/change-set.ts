@@ -1,5 +1,6 @@
 import { cidOf } from '../../atproto/cid.js'
 import type { Gap } from '../../atproto/fault.js'
+import { blobsOf } from '../../atproto/value/blobs.js'
 import { byKey } from '../../base/pages.js'
 import { type ReadTransaction, WriteTransaction } from '../../kv/transaction.js'
 import type { Write } from '../../kv/types.js'
@@ -93,6 +94,11 @@ export class ChangeSet extends RepoView {
   /** As it was when this change set began. */
   override async rememberedProof(): Promise<Proof | null> {
     return this.#proofBefore
+  }
+
+  /** For the repo's own rows that have no history, such as blobs. Undefined in a dry run. */
+  get writer(): WriteTransaction | undefined {
+    return this.#writer
   }
 
   /** Makes the repo exist, even if nothing is written to it. */
@@ -225,6 +231,15 @@ export class ChangeSet extends RepoView {
     if (this.#heading?.fresh) this.#lasting += written.filter(isLasting).length
     if (this.#keepsCopies) await this.#store(this.#recorder.addChanges(changes))
     await this.#storeCovered(changes)
+    if (!this.#heading?.fresh) await this.#keepBlobsOf(written)
+  }
+
+  /** A blob that a push saved stops expiring once a record names it again. */
+  async #keepBlobsOf(entries: readonly RepoEntry[]): Promise<void> {
+    const cids = entries.flatMap(({ bytes }) => (bytes ? blobsOf(bytes) : [])).map(({ cid }) => cid)
+    if (cids.length === 0) return
+    const { prolongBlobs } = await import('../blobs/held.js')
+    await prolongBlobs(this.#writer!, cids)
   }
 
   async #storeCovered(changes: readonly Change[]): Promise<void> {

@@ -10,9 +10,9 @@ Object.getPrototypeOf(createServer()).listen = function (port) {
   return listen.call(this, port, '127.0.0.1')
 }
 
-const [folder, plcPort, port] = process.argv.slice(2)
-const plc = `http://127.0.0.1:${plcPort}`
-await PlcServer.create({ db: Database.mock(), port: +plcPort }).start()
+const [folder, plcPort, port, sharedPlc] = process.argv.slice(2)
+const plc = sharedPlc ?? `http://127.0.0.1:${plcPort}`
+if (!sharedPlc) await PlcServer.create({ db: Database.mock(), port: +plcPort }).start()
 
 const settings = {
   port: +port,

@@ -1,6 +1,7 @@
 import { readCommit } from '../../../atproto/commit.js'
 import { describeGap } from '../../../atproto/fault.js'
 import { counted } from '../../../base/wording.js'
+import { damagedBlobs } from '../../blobs/audit.js'
 import { pendingEdits } from '../../query/query.js'
 import type { Audit } from '../../source.js'
 import type { StoredRepo } from '../../state.js'
@@ -17,6 +18,7 @@ export async function auditStore(repo: StoredRepo): Promise<Audit> {
   for (const message of await repo.kv.check()) {
     audit.problems.push({ kind: 'store', place: repo.name, message })
   }
+  audit.problems.push(...(await damagedBlobs(repo)))
 
   const { head, state } = repo
   const commit = head.commit && readCommit(head.commit)
