@@ -101,7 +101,7 @@ test('every reading command takes a file in place, and writes nothing', async ()
       held: false,
       records: [`${NOTE}/a`, `${NOTE}/b`],
     },
-    { ...legacy, size: null, legacy: true, records: [`${NOTE}/b`] },
+    { ...legacy, size: null, legacy: true, held: false, records: [`${NOTE}/b`] },
   ])
   expect(await box.fails(2, 'put', NOTE, 'c', '{}', '--db', car)).toMatch(/import it/)
   expect(readdirSync(box.folder)).toEqual(['a.car'])
