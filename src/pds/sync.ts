@@ -60,7 +60,7 @@ async function whatIsNew(remote: Remote, { commit, proven }: Held): Promise<CarS
     return await remote.download({ since: commit.rev })
   } catch (error) {
     // With nothing new, the answer names its commit and has no block.
-    const namesOurs = error instanceof DamagedCar && error.faults[0].place === commit.cid
+    const namesOurs = error instanceof DamagedCar && error.missingCommit === commit.cid
     if (proven && namesOurs) return undefined
     throw error
   }

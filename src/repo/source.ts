@@ -53,6 +53,8 @@ export interface Source {
   readonly head: Head
   /** Set for a signed snapshot. Only a complete one proves that a key it lacks was deleted. */
   readonly signed?: 'complete' | 'partial'
+  /** Set for a CAR that names this commit and lacks it. Reading it throws. */
+  readonly missingCommit?: string
   /** Set for a namespace that was never written. It reads as empty, but is no evidence of anything. */
   readonly absence?: RepobaseError
   /** Set where each entry is news of the upstream, as of the rev in its `seen`, and no edit. */

@@ -69,7 +69,8 @@ export const define: Define = (command, context) => {
 
 /** Refuses a CAR that lacks blocks before a store is made for it: only a repo can complete one. */
 async function checkCanComplete(context: Context, source: Source): Promise<void> {
-  if (source.events || !(await source.tree?.gaps())?.length) return
+  if (source.events) return
+  if (!source.missingCommit && !(await source.tree?.gaps())?.length) return
   await writeRepo(context, { access: 'load', dryRun: true }, (repo) =>
     repo.read(async ({ absence }) => absence && source.get([])),
   )

@@ -18,6 +18,8 @@ import { suspectsIn } from './survey.js'
 /** A CAR that is refused for its faults, all of which are here. */
 export class DamagedCar extends RepobaseError {
   readonly faults: readonly Fault[]
+  /** The CID of its commit, where lacking that is the only fault known. */
+  readonly missingCommit: string | undefined
 
   constructor(name: string, faults: readonly Fault[], hasCommit: boolean) {
     const shown = faults.slice(0, 2).map(({ place, message }) => `${place}: ${message}`)
@@ -25,6 +27,7 @@ export class DamagedCar extends RepobaseError {
     if (hasCommit) super('damaged', message, { reason: 'salvageable' })
     else super('damaged', `${message}\nwithout its commit nothing in it can be proven; download it again`)
     this.faults = faults
+    this.missingCommit = !hasCommit && faults[0].kind === 'missing' ? faults[0].place : undefined
   }
 }
 

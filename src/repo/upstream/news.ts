@@ -1,5 +1,6 @@
+import { cidOf } from '../../atproto/cid.js'
 import { RepobaseError } from '../../base/errors.js'
-import type { Source } from '../source.js'
+import { isProven, type Source } from '../source.js'
 import type { StoredRepo } from '../state.js'
 import { complete } from './proof/complete.js'
 import { type OutlinedTree, outlineOfTree } from './proof/outline.js'
@@ -19,6 +20,7 @@ export interface News {
 /** Undefined for a source that is no news, only records. A CAR that lacks blocks is completed, or refused. */
 export async function newsIn(repo: StoredRepo, source: Source): Promise<News | undefined> {
   const { events, signed, tree } = source
+  if (source.missingCommit) return nothingNew(repo, source)
   if (!events && !signed) return undefined
   const setback = setbackIn(repo, source)
   if (setback && !events) throw new RepobaseError('conflict', setback, { reason: 'older_snapshot' })
@@ -33,6 +35,16 @@ export async function newsIn(repo: StoredRepo, source: Source): Promise<News | u
   return signed === 'complete'
     ? { extent: 'whole', source, tree: wholeTreeOf(source) }
     : { extent: 'salvage', source }
+}
+
+async function nothingNew(repo: StoredRepo, source: Source): Promise<News> {
+  const { head } = repo
+  const isHeld = head.commit && cidOf(head.commit) === source.missingCommit && (await isProven(repo))
+  if (!isHeld) await source.get([])
+  return {
+    extent: 'changes',
+    source: { name: source.name, kind: source.kind, head, get: async () => [], async *pages() {} },
+  }
 }
 
 export function wholeTreeOf({ signed, tree }: Source): OutlinedTree | undefined {

@@ -125,6 +125,20 @@ describe('scratch', () => {
   })
 })
 
+test('the answer that nothing is new is taken only by the repo that holds its commit', async () => {
+  const { box, older, newer } = await desk()
+  const header = box.read('newer.car')
+  const bare = box.write('bare.car', header.subarray(0, 1 + header[0]))
+  await box.fails(2, 'import', bare)
+  expect(existsSync(box.db)).toBe(false)
+  await box.ok('import', older)
+  for (const flags of [[], ['--replace'], ['--salvage']]) await box.fails(2, 'import', bare, ...flags)
+  for (const command of ['info', 'diff', 'merge', 'mst']) await box.fails(2, command, bare)
+  await box.ok('import', newer)
+  expect(await box.json('import', bare)).toEqual({ created: 0, updated: 0, deleted: 0 })
+  expect((await box.json('info')).proven).toBe(true)
+})
+
 test('an edit that was taken back meets no conflict', async () => {
   const { box, older, newer } = await desk()
   await box.ok('import', older)
