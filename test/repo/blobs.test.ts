@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { exportBlobs, importBlobs, listBlobs, putBlob, readBlob } from '../../src/index.js'
+import { exportBlobs, importBlobs, listBlobs, putBlob, readBlob, scanKeys } from '../../src/index.js'
 import { picture, pictures, POST, postKey, postsWith, postWith } from '../support/blobs.js'
 import { carOf, note, NOTE, rev } from '../support/cars.js'
 import { initdb, startPostgres } from '../support/postgres.js'
 import { lacking } from '../support/programs.js'
-import { memoryRepo, sandbox, tempFolder } from '../support/sandbox.js'
+import { collect, memoryRepo, sandbox, tempFolder } from '../support/sandbox.js'
 
 const MiB = 2 ** 20
 const noPostgres = lacking('PostgreSQL', initdb)
@@ -138,6 +138,23 @@ test('no other command sees the blobs', async () => {
   expect(await look()).toEqual(before)
   await box.ok('undo', '--yes')
   expect(await box.json('info')).toMatchObject({ records: 0, blobsHeld: 0 })
+})
+
+test('a scan through a server passes over the blobs without fetching them', async () => {
+  const repo = await memoryRepo()
+  for (const key of ['A', 'z']) await repo.kv.put(key, '')
+  await putBlob(repo, (await picture(1, 20 * MiB)).bytes)
+  let fetched = 0
+  const server = {
+    async *pages(range) {
+      for await (const page of repo.kv.pages(range)) {
+        fetched += page.length
+        yield page
+      }
+    },
+  }
+  expect((await collect(scanKeys(server))).map(({ key }) => key)).toEqual(['A', 'z'])
+  expect(fetched).toBeLessThan(10)
 })
 
 test('blob put takes standard input and a type, and refuses mistakes before it makes a store', async () => {

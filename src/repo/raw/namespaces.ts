@@ -1,7 +1,7 @@
 import { RepobaseError } from '../../base/errors.js'
 import type { Kv } from '../../kv/kv.js'
 import { holdsKeys } from '../substrate/presence.js'
-import { basisOf, checkBasis } from '../write/basis.js'
+import { checkBasis } from '../write/basis.js'
 import { countKeys } from './scan.js'
 
 export interface NamespaceStats {
@@ -30,11 +30,11 @@ export async function dropNamespace(kv: Kv, { dryRun, confirm }: DropOptions = {
     throw new RepobaseError('not_found', `there is no namespace ${kv.name}`, { reason: 'no_namespace' })
   }
   if (dryRun) return statsOf(kv)
-  const basis = confirm && (await kv.read((transaction) => basisOf(transaction.pages())))
+  const basis = confirm && (await kv.read((transaction) => transaction.version()))
   const stats = await statsOf(kv)
   await confirm?.(stats)
   await kv.write(async (transaction) => {
-    if (basis !== undefined) checkBasis(basis, await basisOf(transaction.pages()))
+    if (basis !== undefined) checkBasis(basis, await transaction.version())
     await transaction.clear()
   })
   return stats

@@ -28,16 +28,27 @@ export async function* scanKeys(store: Scannable, range: ScanOptions = {}): Asyn
   const paging = { reverse: range.reverse, pageSize: range.limit || undefined }
   const parts = store.select
     ? spans.map((span) => store.select!(span, paging))
-    : [store.pages({ ...range, limit: 0 })]
+    : [pagesAroundOwnKeys(store, { ...range, limit: 0 })]
   let left = range.limit || Infinity
   for (const part of parts) {
     for await (const all of part) {
-      const page = all.filter(({ key }) => !key.startsWith(OWN_PREFIX)).slice(0, left)
+      const page = all.slice(0, left)
       yield page
       left -= page.length
       if (left === 0) return
     }
   }
+}
+
+/** A server is asked again from past the tool's own keys, which may hold gigabytes of blobs. */
+async function* pagesAroundOwnKeys(store: KvStore, range: ScanOptions): AsyncGenerator<Entry[]> {
+  let firstOwn = -1
+  for await (const page of store.pages(range)) {
+    firstOwn = page.findIndex(({ key }) => key.startsWith(OWN_PREFIX))
+    yield firstOwn < 0 ? page : page.slice(0, firstOwn)
+    if (firstOwn >= 0) break
+  }
+  if (firstOwn >= 0) yield* store.pages({ ...range, startAfter: `${OWN_PREFIX}\u{10FFFF}` })
 }
 
 /** How many entries `scanKeys` would give. */
