@@ -8,7 +8,7 @@ import { buildProgram } from '../src/cli/program.js'
 import { parseConfig } from '../src/server/index.js'
 import { hasPds, PASSWORD, startPds } from './support/pds.js'
 import { BIN, findProgram, lacking, ROOT } from './support/programs.js'
-import { SCENES } from './support/scenes.js'
+import { SCENES, stageBlobs } from './support/scenes.js'
 import { sandbox } from './support/sandbox.js'
 
 const page = (name) => readFileSync(join(ROOT, name), 'utf8')
@@ -73,6 +73,20 @@ for (const recipe of recipes) {
     },
   )
 }
+
+test.skipIf(lacking('the reference PDS', hasPds) || lacking('jq', findProgram('jq')))(
+  'the guide to blobs works from top to bottom',
+  async () => {
+    const { box, shell, replay } = desk()
+    const network = await startPds()
+    onTestFinished(network.stop)
+    const account = await network.createAccount()
+    await stageBlobs({ box, account })
+    await replay(page('docs/blobs.md'), { HANDLE: account.handle, PLC: network.plc, PDS: network.pds })
+    box.write('example.mjs', blocks(page('docs/blobs.md'), 'js').join('\n'))
+    expect(await shell(`'${process.execPath}' example.mjs`)).toBe('2000 bytes\n[]\n')
+  },
+)
 
 test.for([
   ['README.md', /rkey: 'hello'/],

@@ -1,3 +1,4 @@
+import { pictures, postsWith } from './blobs.js'
 import { note, NOTE } from './cars.js'
 import { captureFrames, frameOf, readFrame } from './frames.js'
 
@@ -40,4 +41,14 @@ export const SCENES = {
     await box.ok('apply', '-', ...db, { stdin: JSON.stringify({ writes }) })
     await account.call('repo.applyWrites', { repo: account.did, writes })
   },
+}
+
+/** Two posts with a picture each, a third picture to post, and a download of the account that went wrong. */
+export async function stageBlobs({ box, account }) {
+  const [cat, ...posted] = await pictures(3)
+  for (const { bytes } of posted) await account.call('repo.uploadBlob', bytes, 'image/jpeg')
+  await account.fill(postsWith(posted))
+  box.write('cat.jpg', cat.bytes)
+  box.write('goat/repo.car', await account.car())
+  box.write(`goat/blobs/${posted[0].cid}`, posted[0].bytes.subarray(0, 700))
 }
