@@ -6,7 +6,7 @@ import { pathToFileURL } from 'node:url'
 import { promisify } from 'node:util'
 import { describe, expect, test, vi } from 'vitest'
 import { cidOf, encodeRecord } from '../../src/index.js'
-import { carOf, note, NOTE } from '../support/cars.js'
+import { carOf, DID, note, NOTE, rev } from '../support/cars.js'
 import { lacking, ROOT } from '../support/programs.js'
 import { seeded } from '../support/random.js'
 import { sandbox } from '../support/sandbox.js'
@@ -95,31 +95,26 @@ describe.skipIf(lacking('a second core', availableParallelism() > 1))('the secon
   test('changes no line of a listing or an export', async () => {
     const box = sandbox()
     await box.ok('import', box.write('a.car', whole))
-    await box.ok('put', NOTE, 'n22000', '{"text":"edited"}')
+    await box.ok('put', NOTE, 'n23500', '{"text":"edited"}')
     await box.ok('put', NOTE, 'n24000x', '{"text":"scratch"}', '--ttl', '1h')
     await box.ok('delete', NOTE, 'n25000')
     for (const format of ['ndjson', 'tsv']) {
       // A short listing is written row by row.
       let short = ''
-      for (let after = 9999; after < 26_000; after += 400) {
-        const page = await box.ok(
-          'list',
-          '--format',
-          format,
-          '--after',
-          `${NOTE}/n${after}`,
-          '--limit',
-          '400',
-        )
-        short += page
+      for (let start = 0; start < records.length; start += 400) {
+        const after = records[start - 1]?.[0] ?? 'a/a'
+        short += await box.ok('list', '--format', format, '--after', after, '--limit', '450')
       }
       const distinct = [...new Set(short.split('\n'))].join('\n')
       expect((await box.ok('list', '--format', format)) === distinct).toBe(true)
     }
-    await box.ok('export', box.path('a.ndjson'))
-    await box.ok('import', box.path('a.ndjson'), '--replace', '--db', box.path('b.db'))
-    expect(await box.json('diff', box.path('b.db'))).toEqual([])
-    expect(await box.json('status', '--db', box.path('b.db'))).toEqual(await box.json('status'))
+    const exported = (await box.ok('export', '-')).trimEnd().split('\n').map(JSON.parse)
+    const byRkey = Object.fromEntries(exported.map((row) => [row.rkey, row]))
+    expect(exported).toHaveLength(records.length + 1)
+    expect(byRkey.n20000).toEqual({ ...rows[10_000], did: DID, edit: 0, seen: rev(1) })
+    expect(byRkey.n23500).toMatchObject({ edit: box.clock(), base: rows[13_500].cid })
+    expect(byRkey.n24000x).toHaveProperty('expiresAt')
+    expect(byRkey.n25000).toMatchObject({ deleted: true })
   })
 
   test('finds a changed block, and the records that verify must look at', async () => {

@@ -14,9 +14,10 @@ export interface LineStyle<Entry> {
   tailOf?(entry: Entry): string
 }
 
-// A second thread is started at the first of these pages, and is ready by the second.
+// A second thread is started at the first of these parts, and is ready by the second.
 const LONG = 8
 const SHARED = 20
+const PART_BYTES = 2 ** 18
 
 /** A line for each entry, a page at a time and in order. The caller may keep what it is given. */
 export async function* entryLines<Entry extends RepoEntry>(
@@ -27,14 +28,29 @@ export async function* entryLines<Entry extends RepoEntry>(
   async function* packed(): AsyncGenerator<PackedPage | undefined> {
     let count = 0
     for await (const page of pages) {
-      if (++count === LONG) prepareThread()
-      waiting.push(page)
-      yield pack(page, style)
+      for (const part of inParts(page)) {
+        if (++count === LONG) prepareThread()
+        waiting.push(part)
+        yield pack(part, style)
+      }
     }
   }
   for await (const lines of inParallel(PLAIN_LINES, style.format, packed(), SHARED)) {
     const page = waiting.shift()!
     yield lines ? Buffer.from(lines.buffer) : linesOneByOne(page, style)
+  }
+}
+
+/** Several are under way at once and each is copied, so a page of large records is cut up. */
+function* inParts<Entry extends RepoEntry>(page: Entry[]): Generator<Entry[]> {
+  let start = 0
+  let bytes = 0
+  for (let index = 0; index < page.length; index++) {
+    bytes += page[index].bytes?.length ?? 0
+    if (bytes < PART_BYTES && index < page.length - 1) continue
+    yield page.slice(start, index + 1)
+    start = index + 1
+    bytes = 0
   }
 }
 
