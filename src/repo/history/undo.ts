@@ -107,9 +107,7 @@ function editedBack(
 ): RepoEntry | undefined {
   // An undone create leaves a tombstone, for the replicas that have it. An undone delete of nothing leaves nothing.
   if (!old && !isLasting(current) && current?.facts.base === NONE) return undefined
-  if (!old?.expiresAt) return editor.edit(key, current ?? old, old?.bytes ?? null).after
-  const beneath = isLasting(current) ? editor.edit(key, current, null).after : current
-  return editor.edit(key, beneath, old.bytes, old.expiresAt).after
+  return editor.edit(key, current ?? old, old?.bytes ?? null, old?.expiresAt).after
 }
 
 async function reversePlain(set: ChangeSet, target: LogEntry, rows: Replaced[]): Promise<void> {

@@ -64,7 +64,7 @@ export class Meeting {
     const [winner, loser] = takesTheirs ? [theirs, ours] : [ours, theirs]
     const { key, bytes, facts } = winner
     if (isCopy(winner)) return this.#copy(winner, facts.edit, takesTheirs ? theirRev : ourRev, ours)
-    // Should this edit vanish, as scratch makes it, the key's absence would say nothing of the upstream.
+    // Should this edit's tombstone be compacted away, the key's absence would say nothing of the upstream.
     if (facts.base === NONE && upstreamCid(loser) !== NONE) this.behind.add(key)
     // An edit outranks what it was made on, whatever the two clocks said.
     const isEarly = wasMadeOn(winner, loser) && facts.edit <= loser.facts.edit

@@ -54,6 +54,7 @@ export async function merge(
         floor,
         behind: [...meeting.behind],
       }
+      if (theirs.provesAbsence) (await set.prover()).wasCompared()
       await set.setGaps(gaps)
       await copyBlobs(set, source, options.onNotice)
     }),

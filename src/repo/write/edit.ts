@@ -46,8 +46,10 @@ export class Editor {
         `${key} is in the imported snapshot, so it cannot take a TTL: it would vanish without a tombstone; use another rkey`,
       )
     }
-    if (expiresAt !== null && lasting && !isLive(lasting)) {
-      return { key, before, after: scratchOver(lasting, bytes, expiresAt) }
+    if (expiresAt !== null && lasting) {
+      // Replicas may have the record that scratch replaces, so it is deleted as any other.
+      const tombstone = isLive(lasting) ? this.edit(key, lasting, null).after! : lasting
+      return { key, before, after: scratchOver(tombstone, bytes, expiresAt) }
     }
     const edit = this.nextEdit(before)
     const seen = knownAt(this.#head, key, before) || null

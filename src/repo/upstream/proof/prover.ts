@@ -15,14 +15,20 @@ export interface Outcome {
 /** Follows what one change set does to the upstream, and computes the new root when it ends. */
 export class Prover {
   #tree: OutlinedTree | undefined
-  #isForeign = false
+  /** Set where the change set decides it, and otherwise carried over. */
+  #intact: boolean | undefined
   #changed: string[] | 'many' = []
 
   /** The upstream has been replaced: by a whole tree, except at some keys, or else by another repo's. */
   becomes(tree: OutlinedTree | undefined, except: readonly string[] = []): void {
     this.#tree = tree
-    this.#isForeign = !tree
+    this.#intact = tree !== undefined
     this.changes(except)
+  }
+
+  /** Every key has been compared with a proven upstream. */
+  wasCompared(): void {
+    this.#intact = true
   }
 
   changes(keys: readonly string[]): void {
@@ -39,8 +45,7 @@ export class Prover {
     const isAsSigned = this.#changed !== 'many' && this.#changed.length === 0
     const root = this.#tree && isAsSigned ? this.#tree.root : await rootOfOutline(outline, repo)
     const proven = commitHasRoot(repo.head, root)
-    const wasIntact = !this.#isForeign && (await repo.rememberedProof())?.intact === true
-    const intact = proven || wasIntact || this.#tree !== undefined
+    const intact = proven || (this.#intact ?? (await repo.rememberedProof())?.intact ?? false)
     return { proof: { root, intact }, proven, rows: await outlineRows(repo, outline) }
   }
 }
