@@ -3,7 +3,8 @@ import { cidOf, digestOf } from '../../src/atproto/cid.js'
 import { MstBuilder } from '../../src/atproto/mst/builder.js'
 import { formatTid } from '../../src/atproto/tid.js'
 import { encodeRecord } from '../../src/atproto/value/encode.js'
-import { openSnapshot } from '../../src/index.js'
+import { bytesInMemory } from '../../src/base/byte-source.js'
+import { openCar } from '../../src/formats/car/open.js'
 import { Network } from '../../src/pds/http.js'
 import { DID, pack } from './cars.js'
 
@@ -57,7 +58,7 @@ export class ModelServer {
 
   snapshot({ commit, blocks }, keep = () => true, options = {}) {
     const kept = [...blocks.values()].filter(keep).map(({ bytes }) => bytes)
-    return openSnapshot(pack(commit.bytes, kept), options)
+    return openCar('the snapshot', bytesInMemory(pack(commit.bytes, kept)), options)
   }
 
   latestCommit = async () => this.latest.commit
