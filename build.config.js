@@ -41,6 +41,7 @@ async function bundleCli() {
   const external = [...Object.keys(dependencies), 'bindings'].filter((name) => !bundled.includes(name))
   // Each file costs a third of a millisecond, so the commands that scripts run in loops share one.
   const quick = /src.(cli.(main|commands.(get|list|put|delete))|kv.drivers.sqlite.driver)\.ts$/
+  const rows = /src.formats.(json|ndjson).reader\.ts$|src.formats.unsigned./
   const { build } = await import('rolldown')
   await build({
     input: 'src/cli/main.ts',
@@ -58,7 +59,12 @@ async function bundleCli() {
       format: 'cjs',
       entryFileNames: 'main.cjs',
       chunkFileNames: ({ name }) => (name === 'quick' ? 'quick.cjs' : '[name]-[hash].cjs'),
-      codeSplitting: { groups: [{ name: 'quick', test: quick }] },
+      codeSplitting: {
+        groups: [
+          { name: 'quick', test: quick },
+          { name: 'rows', test: rows },
+        ],
+      },
       comments: { jsdoc: false },
       minify: !process.argv.includes('--readable'),
     },

@@ -19,7 +19,9 @@ export function accountKeyOf(source: PublicKeySource): AccountKey {
 
 /** An audit log also holds the operations that a recovery has cancelled. */
 function latestOfLog(log: Fields[]): AccountKey {
-  const latest = log.findLast(({ nullified }) => nullified !== true) ?? refuse('the PLC log is empty')
+  const latest =
+    log.findLast(({ nullified }) => nullified !== true) ??
+    refuse('this list is no PLC log: it has no operation in force')
   return {
     did: textOf(latest.did),
     key: keyOfOperation(isObject(latest.operation) ? latest.operation : latest),

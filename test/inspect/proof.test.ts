@@ -119,7 +119,7 @@ test('the key is taken from each document that people fetch, and only for its ow
   await expect(verify(path, { key: [operation(signer.didKey), { type: 'plc_tombstone' }] })).rejects.toThrow(
     /tombstone/,
   )
-  await expect(verify(path, { key: [] })).rejects.toThrow(/empty/)
+  await expect(verify(path, { key: [] })).rejects.toThrow(/no PLC log/)
 })
 
 test.skipIf(noData).for([

@@ -54,7 +54,8 @@ export async function readSource<T>(
     return work(source)
   }
   if (location === '-') {
-    return announced(await openSnapshot(context.shell.stdin(), { ...options, name: STDIN }))
+    const snapshot = await openSnapshot(context.shell.stdin(), { ...options, name: STDIN })
+    return announced(snapshot).finally(() => snapshot.close?.())
   }
   const clock = clockFor(context, location)
   return withSource(

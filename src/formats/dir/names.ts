@@ -13,7 +13,7 @@ const percent = (text: string): string =>
  * Names files so that no system takes one for another, for a device or for a way out of the folder.
  * Usual collections and rkeys keep their names; anything else is percent-encoded.
  */
-export class Namer {
+export class FileNamer {
   /** In lower case. Names come in key order, where a name with a capital precedes its twins. */
   readonly #capitalised = new Set<string>()
 
@@ -27,13 +27,11 @@ export class Namer {
     if (name !== lower) this.#capitalised.add(lower)
     const escaped = taken ? percent(name) : name.replace(/^\.|\.$|[^\w.~-]+/g, percent)
     const parts = escaped.match(new RegExp(`.{1,${PART}}`, 'g'))!
-    return parts.map(
-      (part, index) => (index > 0 ? CONTINUED : '') + part + (index < parts.length - 1 ? CONTINUED : ''),
-    )
+    return parts.join(`${CONTINUED}/${CONTINUED}`).split('/')
   }
 }
 
-/** The collection and rkey of a file, or undefined if neither `Namer` nor goat would have named it so. */
+/** The collection and rkey of a file, or undefined if neither `FileNamer` nor goat would have named it so. */
 export function readName(segments: readonly string[]): [collection: string, rkey: string] | undefined {
   const path = segments.join('/').replaceAll(`${CONTINUED}/${CONTINUED}`, '')
   const [, collection, rkey] = /^((?!__|\.)[\w.:~%-]+)\/([\w.:~%-]+)\.json$/i.exec(path) ?? []

@@ -9,7 +9,7 @@ import { splitKey, writableKey } from '../../repo/keys.js'
 import type { Source } from '../../repo/source.js'
 import { firstFew } from '../../base/wording.js'
 import { copyAccess } from '../files/draft.js'
-import { COMMIT_FILE, EXTENSION, Namer, readName } from './names.js'
+import { COMMIT_FILE, EXTENSION, FileNamer, readName } from './names.js'
 import { readFolder } from './reader.js'
 import { readFile } from '../files/input.js'
 import { readJson } from '../json/text.js'
@@ -21,14 +21,14 @@ import { exactJson } from '../json/exact.js'
 export async function writeTo(folder: string, pass: ExportPass, old: string): Promise<void> {
   mkdirSync(folder)
   const files: string[] = []
-  const collections = new Namer()
+  const collections = new FileNamer()
   let current = { collection: '', segments: [''], rkeys: collections }
   let made = ''
   for await (const page of pass.records()) {
     for (const entry of page) {
       const { collection, rkey } = splitKey(entry.key)!
       if (collection !== current.collection) {
-        current = { collection, segments: collections.segments(collection), rkeys: new Namer() }
+        current = { collection, segments: collections.segments(collection), rkeys: new FileNamer() }
       }
       const file = [...current.segments, ...current.rkeys.segments(rkey)].join('/') + EXTENSION
       const path = join(folder, file)

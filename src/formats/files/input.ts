@@ -7,7 +7,7 @@ import { openDescriptor, withDescriptor } from './descriptor.js'
 /** A path, bytes, or a stream of them. */
 export type Origin = string | Uint8Array | AsyncIterable<Uint8Array>
 
-/** What a format's reader is given. Only one of `chunks` and `whole` may be called, and once. */
+/** What a format's reader is given. A pipe's `chunks` can be asked for only once. */
 export interface Input {
   /** For messages. */
   readonly name: string
@@ -19,7 +19,6 @@ export interface Input {
   /** The first few thousand bytes, by which the format is told. */
   readonly start: Buffer
   chunks(): AsyncIterable<Buffer> | Iterable<Buffer>
-  whole(): Promise<Buffer>
 }
 
 const START_BYTES = 4096
@@ -42,7 +41,6 @@ export async function withInput<T>(
     isFolder: stats.isDirectory(),
     start,
     chunks: () => chunksOfFile(origin),
-    whole: async () => readFile(origin),
   })
 }
 
@@ -52,7 +50,7 @@ function asBuffer(bytes: Uint8Array): Buffer {
 
 function inputOfBytes(bytes: Buffer, name: string): Input {
   const start = bytes.subarray(0, START_BYTES)
-  return { name, bytes, isFolder: false, start, chunks: () => [bytes], whole: async () => bytes }
+  return { name, bytes, isFolder: false, start, chunks: () => [bytes] }
 }
 
 async function withStream<T>(
@@ -74,7 +72,7 @@ async function withStream<T>(
       if (next.done) break
       start = Buffer.concat([start, next.value])
     }
-    return await work({ name, isFolder: false, start, chunks, whole: () => readStream(chunks(), name) })
+    return await work({ name, isFolder: false, start, chunks })
   } finally {
     await rest.return()
   }

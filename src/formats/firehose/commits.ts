@@ -26,7 +26,9 @@ export function withCommits(events: Snapshot, sorter: Sorter, account: number): 
   const tree: SignedTree = {
     root: commit.data,
     get blocks() {
-      return (blocks ??= gatherBlocks(commits(), (spool = new Spool())))
+      spool ??= new Spool()
+      blocks ??= gatherBlocks(commits(), spool)
+      return blocks
     },
     async gaps() {
       const { CarSource } = await import('../car/source.js')

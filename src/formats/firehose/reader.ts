@@ -1,15 +1,21 @@
-import { getBlock } from '../../atproto/car/blocks.js'
-import { type CommitEvent, placeOfEvent, readCommitEvent } from '../../atproto/commit-event.js'
+import { type BlockStore, getBlock } from '../../atproto/car/blocks.js'
+import {
+  type CommitEvent,
+  type Operation,
+  placeOfEvent,
+  readCommitEvent,
+} from '../../atproto/commit-event.js'
 import { type Fields, isObject } from '../../atproto/value/encode.js'
 import { refuse } from '../../base/errors.js'
 import { grouped } from '../../base/wording.js'
 import { checkKey } from '../../kv/checks.js'
-import { type Facts, newEntry } from '../../repo/entry.js'
+import { type Facts, newEntry, type RepoEntry } from '../../repo/entry.js'
 import { isWritableKey } from '../../repo/keys.js'
 import type { Input } from '../files/input.js'
 import { Notices } from '../json/notices.js'
 import type { JsonShape } from '../json/shape.js'
 import type { ReadOptions, Snapshot } from '../snapshot.js'
+import type { Account } from '../unsigned/account.js'
 import { Collector, errorAt } from '../unsigned/collector.js'
 import { factsOfEvent, microsOf } from '../unsigned/event.js'
 import { latestEvent } from '../unsigned/repeats.js'
@@ -91,17 +97,17 @@ function readMessage({ type, body }: Message, start: Place, collector: Collector
 
 function readOperations(event: CommitEvent, facts: Facts, time: number, collector: Collector): void {
   const { did, place, operations, car } = event
-  for (const { action, key, cid } of operations ?? []) {
-    collector.forAccount(
-      did,
-      `${place}, ${key}`,
-      (account) => {
-        if (!isWritableKey(checkKey(key))) refuse('the key is reserved, or is not collection/rkey')
-        const bytes = action === 'delete' ? null : cid === null ? undefined : getBlock(car.blocks, cid)
-        if (bytes === undefined) refuse(`the record of this ${action} is not among the commit's blocks`)
-        collector.add(account, place, { entry: newEntry(key, bytes, facts), time })
-      },
-      'operation',
-    )
+  for (const operation of operations ?? []) {
+    const add = (account: Account): void =>
+      collector.add(account, place, { entry: entryOf(operation, car.blocks, facts), time })
+    collector.forAccount(did, `${place}, ${operation.key}`, add, 'operation')
   }
+}
+
+function entryOf({ action, key, cid }: Operation, blocks: BlockStore, facts: Facts): RepoEntry {
+  if (!isWritableKey(checkKey(key))) refuse('the key is reserved, or is not collection/rkey')
+  if (action === 'delete') return newEntry(key, null, facts)
+  const bytes = cid === null ? undefined : getBlock(blocks, cid)
+  if (!bytes) refuse(`the record of this ${action} is not among the commit's blocks`)
+  return newEntry(key, bytes, facts)
 }

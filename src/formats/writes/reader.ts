@@ -31,11 +31,8 @@ export function readWrites(bytes: Buffer, name: string): RecordWrite[] {
     const did = isDid(body?.repo) ? body.repo : undefined
     for (const [index, row] of [list].flat().entries()) {
       const place = `${name}, line ${line}${Array.isArray(list) ? `, write ${index + 1}` : ''}`
-      writes.push({
-        ...at(place, () => readWrite(body && isObject(row) ? fromApplyWrites(row) : row)),
-        place,
-        did,
-      })
+      const write = at(place, () => readWrite(body && isObject(row) ? fromApplyWrites(row) : row))
+      writes.push({ ...write, place, did })
     }
   }
   return writes
