@@ -96,6 +96,8 @@ async function verifySource(source: Source, checks: Checks): Promise<Verdict> {
 async function verifyProof(source: Source, record: string, checks: Checks, verdict: Verdict): Promise<void> {
   const commit = source.head.commit && readCommit(source.head.commit)
   if (!source.tree || !commit) {
+    // A CAR that lacks its commit says so when it is read.
+    await source.get([])
     throw new RepobaseError(
       'usage',
       `${source.name} holds no signed tree, so it can prove nothing of a record`,
