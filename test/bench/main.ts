@@ -1,6 +1,7 @@
 // npm run bench [SUITE[:JOB,JOB]...] prints Markdown tables, as `npm run bench peers:verify,import` does for two rows.
 // `sizes` and `shapes` are long, and run only when named.
 import { availableParallelism, cpus } from 'node:os'
+import { blobs } from './blobs.js'
 import { library, postgres, service } from './kv.js'
 import { launcher } from './measure.js'
 import { pds } from './pds.js'
@@ -9,7 +10,7 @@ import { memory, peers, quick } from './records.js'
 import { shapes, sizes } from './scaling.js'
 import { sync } from './sync.js'
 
-const usual = { peers, memory, quick, questions, library, service, postgres, pds, sync }
+const usual = { peers, memory, quick, questions, library, service, postgres, pds, blobs, sync }
 const suites = { ...usual, sizes, shapes }
 const wanted = (process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual)).map((name) =>
   name.split(':'),
