@@ -144,6 +144,23 @@ describe.skipIf(lacking('the reference PDS', hasPds))('blobs on the reference PD
     expect(proxy.count('applyWrites')).toBe(0)
   })
 
+  test('a damaged copy is never uploaded, and does not pass for a saved one', async () => {
+    const [posted, unposted] = await pictures(2)
+    const { box, servers, push, holds } = await pulled([posted])
+    const spoil = ({ cid }) =>
+      box.ok('kv', 'put', `__repobase__/blobs/parts/${cid}/000000`, 'other', '--force')
+    await box.ok('pull', '--blobs', ...servers)
+    await spoil(posted)
+    await box.ok('delete', postKey(0))
+    await box.ok(...push)
+    expect(await holds(posted)).toBe(true)
+
+    await box.ok('blob', 'put', box.write('cat.jpg', unposted.bytes))
+    await spoil(unposted)
+    await box.ok('put', postKey(1), JSON.stringify(postWith(unposted.ref)))
+    expect(await box.fails(5, ...push.slice(0, -1), network.pds)).toMatch(/could not upload.*do not match/)
+  })
+
   test('an account moves to a second PDS with its blobs', async () => {
     const images = await pictures(5)
     const { box, account, servers } = await pulled(images)
