@@ -59,6 +59,8 @@ const MISTAKES = [
   [B, 'does not name a record'],
   [`${uriOf(B)}, the one with the link`, 'does not name a record'],
   [`${POST},${B}`, 'does not name a record'],
+  [`${urlOf(B)}${urlOf(C)}`, 'does not name a record'],
+  [`${urlOf(B)}?ref=share,${urlOf(C)}`, 'does not name a record'],
   [`https://bsky.app/profile/${DID}`, 'does not name a record'],
   [`https://example.com/profile/${DID}/post/${B}`, 'does not name a record'],
   [`${DID}\t${POST}\t${B}`, 'does not name a record'],
@@ -119,20 +121,45 @@ describe('--except', () => {
     expect(await box.posts()).toBe('abcd')
   })
 
+  test.for([`${B}.`, B.slice(0, -1), `${B.slice(0, 5)}...`])('refuses the garbled rkey %s', async (rkey) => {
+    const box = await withPosts()
+    const keep = box.write('keep', `${urlOf(A)}\n${urlOf(rkey)}`)
+    const message = await box.fails(2, 'delete', POST, '--all', '--except', keep, '--yes')
+    expect(message).toMatch(/line 2: .*cut short/)
+    expect(await box.posts()).toBe('abcd')
+  })
+
   test('names an unknown record once, before the question', async () => {
     const box = await withPosts()
-    const keep = box.write('keep', `${uriOf(A)}\n${uriOf('3kcut')}\n${LIKE}/${A}`)
+    const keep = box.write('keep', `${uriOf(A)}\n${uriOf('3kzzzzzzzzzzz')}\n${LIKE}/${A}`)
     for (const reply of ['n', 'y']) {
       const { err } = await box.cli('delete', POST, '--all', '--except', keep, {
         columns: 80,
         answer: () => reply,
       })
-      expect(err.match(/unknown record.*/g)).toEqual([`unknown record: ${POST}/3kcut`])
+      expect(err.match(/unknown record.*/g)).toEqual([`unknown record: ${POST}/3kzzzzzzzzzzz`])
     }
   })
 })
 
+test('--source-namespace without --source does not restore from history', async () => {
+  const box = await withPosts()
+  await box.ok('delete', POST, A)
+  expect(await box.fails(2, 'restore', POST, A, '--source-namespace', 'backup')).toContain('--source')
+  expect(await box.posts()).toBe('bcd')
+})
+
 describe('delete -', () => {
+  test('spares a record that has changed since its TSV row was listed', async () => {
+    const box = await withPosts()
+    const stdin = await box.ok('list', POST)
+    await box.ok('patch', POST, B, '{"text":"worth keeping now"}')
+    expect(await box.fails(4, 'delete', '-', '--yes', { stdin })).toContain('no longer has the CID')
+    expect(await box.posts()).toBe('abcd')
+    await box.ok('delete', '-', '--yes', { stdin: await box.ok('list', POST) })
+    expect(await box.posts()).toBe('')
+  })
+
   test('needs --yes, and does nothing with an empty input', async () => {
     const box = await withPosts()
     expect(await box.fails(2, 'delete', '-', { stdin: uriOf(A), columns: 80 })).toContain('--yes')

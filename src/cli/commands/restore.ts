@@ -35,6 +35,9 @@ export const define: Define = (command, context) => {
       throw new RepobaseError('usage', 'the list and --source cannot both be standard input')
     }
     const { overwrite, sourceNamespace: namespace } = flags
+    if (flags.source === undefined && namespace !== undefined) {
+      throw new RepobaseError('usage', '--source-namespace needs --source, which may be this store')
+    }
     if (flags.source === undefined) return restoreFrom(context, words, flags, { overwrite })
     await readSource(context, flags.source, { ...flags, namespace }, (source) =>
       restoreFrom(context, words, flags, { overwrite, source }),

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import { parseCid } from '../../atproto/cid.js'
 import { isDid } from '../../atproto/syntax.js'
 import type { Fields } from '../../atproto/value/encode.js'
 import { at, refuse } from '../../base/errors.js'
@@ -49,11 +50,13 @@ function readName(text: string): NamedRecord | undefined {
 }
 
 function readTsvRow(line: string): NamedRecord {
-  const [collection, rkey] = line.split('\t', 2).map((cell) => unescapeCell(cell, line))
+  const cells = line.split('\t', 3)
+  const [collection, rkey] = cells.slice(0, 2).map((cell) => unescapeCell(cell, line))
   const padded = [collection, rkey].find((cell) => /^[\s"]|[\s"]$/.test(cell))
   if (padded !== undefined) refuse(`the cell ${quoted(padded)} has spaces or quotes around it; remove them`)
   const isKey = isWritableKey(`${collection}/${rkey}`) && !isDid(collection)
-  return isKey ? { collection, rkey } : unclear(line)
+  if (!isKey) unclear(line)
+  return parseCid(cells[2] ?? '') ? { collection, rkey, cid: cells[2] } : { collection, rkey }
 }
 
 /** TSV output has the escapes of JSON, except for quotes. */

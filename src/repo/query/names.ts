@@ -18,9 +18,9 @@ const WEB_PAGES = new Map([
   ['lists', 'app.bsky.graph.list'],
 ])
 
-/** What follows the rkey, such as `/quotes` or `?ref=share`, is about the same record. */
+/** What follows the rkey, such as `/quotes` or `?ref=share`, is about the same record, unless it is a second address. */
 const WEB_ADDRESS =
-  /^(?:https?:\/\/)?(?:\w+\.)?bsky\.app\/profile\/([^/\s]+)\/(\w+)\/([\w.:~-]+)(?:[/?#]\S*)?$/i
+  /^(?:https?:\/\/)?(?:\w+\.)?bsky\.app\/profile\/([^/\s]+)\/(\w+)\/([\w.:~-]+)(?!\S*bsky\.app\/)(?:[/?#]\S*)?$/i
 
 export function webAddress(did: string, { collection, rkey }: RecordId): string | undefined {
   const profile = `https://bsky.app/profile/${did}`

@@ -1,5 +1,7 @@
+import { isTid } from '../../atproto/tid.js'
 import { at, refuse, RepobaseError } from '../../base/errors.js'
-import { counted, firstFew } from '../../base/wording.js'
+import { counted, firstFew, quoted } from '../../base/wording.js'
+import { collectionPrefix } from '../keys.js'
 import { checkFullName, collectionNames } from '../query/collections.js'
 import { compileFilters, describeFilters, type Filters } from '../query/filter.js'
 import { checkKeepListAccount, isSpelt, unmatched } from '../query/keep-list.js'
@@ -59,9 +61,22 @@ export async function guardSelection(
     refuse(`the list of exceptions names no record of ${collection}, so it would protect nothing`)
   }
   await checkCollectionsKnown(sources, unknown)
-  const suspects = unknown.filter((record) => isSpelt(collection, record.collection)).map(keyOfNamed)
+  const suspects = unknown.filter((record) => isSpelt(collection, record.collection))
   if (suspects.length === 0) return
-  onNotice?.(`The exceptions name ${counted(suspects.length, 'unknown record')}: ${firstFew(suspects)}`)
+  for (const source of sources) await checkRkeysWhole(source, collection, suspects)
+  const keys = suspects.map(keyOfNamed)
+  onNotice?.(`The exceptions name ${counted(keys.length, 'unknown record')}: ${firstFew(keys)}`)
+}
+
+/** Where rkeys are TIDs, an unknown one that is none was garbled, and the record meant would go unprotected. */
+async function checkRkeysWhole(source: Source, collection: string, unknown: NamedRecord[]): Promise<void> {
+  const garbled = unknown.find(({ rkey }) => !isTid(rkey.toLowerCase()))
+  if (!garbled) return
+  const prefix = collectionPrefix(collection)
+  for await (const page of source.pages({ prefix })) {
+    if (!page.some(({ key }) => isTid(key.slice(prefix.length)))) continue
+    at(garbled.place, () => refuse(`the rkey ${quoted(garbled.rkey)} is cut short, or has something added`))
+  }
 }
 
 async function checkPathExists(sources: readonly Source[], collection: string, path: string): Promise<void> {
