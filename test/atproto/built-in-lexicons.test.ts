@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { mostGraphemes } from '../../src/atproto/lexicon/graphemes.js'
 import { STRING_FORMATS } from '../../src/atproto/lexicon/string-formats.js'
 import { BUILT_IN_LEXICONS, cidOf } from '../../src/index.js'
 import { ROOT } from '../support/programs.js'
+import { seeded } from '../support/random.js'
 import { DATA, memoryRepo, noData, sandbox } from '../support/sandbox.js'
 
 const POST = 'app.bsky.feed.post'
@@ -60,6 +62,17 @@ test('a post is as long as it looks', () => {
   for (const grapheme of ['a', '🌱', 'e\u0301', '🇯🇵']) {
     expect([300, 301].map((count) => fits(grapheme.repeat(count)))).toEqual([true, false])
   }
+})
+
+test('graphemes are counted as the segmenter counts them', () => {
+  const random = seeded(14)
+  const parts = [...'a \r\n\u0301\u200d\u200b\ufe0f\u2028\u0600\u0915\u094d\u093f\u1100\u1161👩🏽❤🇯🇵\u{e0067}']
+  for (let round = 0; round < 3000; round++) {
+    const text = Array.from({ length: 6 }, () => random.pick(parts)).join('')
+    const { length } = [...new Intl.Segmenter().segment(text)]
+    expect(mostGraphemes(text), json(text)).toBeGreaterThanOrEqual(length)
+  }
+  expect(mostGraphemes('👩🏽‍❤️‍👩e\u0301🇯🇵🇯🇵')).toBe(4)
 })
 
 test('they reach into facets and embeds', () => {

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../value/decode.js'
+import { countGraphemes, mostGraphemes } from './graphemes.js'
 import { type Definitions, fullName, type Schema } from './schema.js'
 import { STRING_FORMATS } from './string-formats.js'
 
@@ -57,8 +58,8 @@ export class SchemaCheck {
     const hasFormat = format === undefined ? undefined : STRING_FORMATS[format]
     if (hasFormat && !hasFormat(text)) this.#report(path, `it is not a valid ${format}`)
     this.#within(path, Buffer.byteLength(text), ' bytes', minLength, maxLength)
-    // Counting graphemes is slow. There are never more of them than code points, and none only in no text.
-    const fitsMaximum = text.length <= maxGraphemes || [...text].length <= maxGraphemes
+    // Counting graphemes is slow, so cheap bounds come first. Only an empty text has none.
+    const fitsMaximum = text.length <= maxGraphemes || mostGraphemes(text) <= maxGraphemes
     if (fitsMaximum && minGraphemes <= Math.min(1, text.length)) return
     this.#within(path, countGraphemes(text), ' graphemes', minGraphemes, maxGraphemes)
   }
@@ -132,14 +133,4 @@ function isLegacyBlob(value: Json): boolean {
 
 function matchesMimeType(pattern: string, mimeType: string): boolean {
   return pattern.endsWith('*') ? mimeType.startsWith(pattern.split('*')[0]) : pattern === mimeType
-}
-
-/** Segmenting takes more than linear time, and no schema's limit comes near this. */
-const MOST_SEGMENTED = 100_000
-
-let segmenter: Intl.Segmenter | undefined
-
-function countGraphemes(text: string): number {
-  segmenter ??= new Intl.Segmenter()
-  return [...segmenter.segment(text.slice(0, MOST_SEGMENTED))].length
 }
