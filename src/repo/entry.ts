@@ -1,4 +1,5 @@
 import { cidOf } from '../atproto/cid.js'
+import { tidTime } from '../atproto/tid.js'
 import { RepobaseError } from '../base/errors.js'
 import type { Entry, Metadata, Write } from '../kv/types.js'
 import { splitKey, TOMBSTONE } from './keys.js'
@@ -72,6 +73,13 @@ export function sameContent(a: RepoEntry | undefined, b: RepoEntry | undefined):
   return isLive(a) && isLive(b) ? a.bytes.equals(b.bytes) : isLive(a) === isLive(b)
 }
 
+/** The time of a tombstone's local delete, or else of its rev. Both travel with it, but may run ahead of the clock. */
+export function tombstoneTime({ facts, updatedAt }: RepoEntry): number | undefined {
+  const time = facts.edit || tidTime(facts.seen)
+  return time && Math.min(time, updatedAt ?? Infinity)
+}
+
+/** What a tombstone's retention counts from: its local delete, or else its arrival. */
 export function deletedAt({ facts, updatedAt }: RepoEntry): number | null {
   const time = Math.min(facts.edit || Infinity, updatedAt ?? Infinity)
   return time === Infinity ? null : time

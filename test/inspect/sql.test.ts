@@ -4,7 +4,7 @@ import { readdirSync } from 'node:fs'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { cidOf, encodeRecord, exportSource, sql, SqlQuery } from '../../src/index.js'
 import { needsOf } from '../../src/inspect/sql/needs.js'
-import { DID, note, NOTE } from '../support/cars.js'
+import { carOf, DID, note, NOTE, notes } from '../support/cars.js'
 import { initdb, startPostgres } from '../support/postgres.js'
 import { lacking } from '../support/programs.js'
 import { seeded } from '../support/random.js'
@@ -66,6 +66,19 @@ describe('the tables', () => {
     // The time is the server's.
     const deleted = { ...TOMBSTONES[0], deleted_at: expect.stringMatching(/^20.{21}Z$/) }
     expect(await box.json('sql', 'select * from tombstones')).toEqual([deleted])
+  })
+
+  test('date a tombstone as the tombstones command does', async () => {
+    const box = await filled()
+    await box.ok('export', box.path('a.ndjson'))
+    const older = box.write('older.car', await carOf(notes(2)))
+    const newer = box.write('newer.car', await carOf(notes(1), { revision: 2 }))
+    for (const car of [older, newer]) await box.ok('import', car, '--db', box.path('pulled.db'))
+    for (const name of ['repobase.db', 'a.ndjson', 'pulled.db']) {
+      const [{ deletedAt }] = await box.json('tombstones', '--db', box.path(name))
+      const rows = await box.json('sql', 'select deleted_at from tombstones', '--db', box.path(name))
+      expect(rows, name).toEqual([{ deleted_at: deletedAt }])
+    }
   })
 
   test('hold no lapsed scratch, reserved key or other namespace', async () => {
@@ -187,7 +200,7 @@ describe('a query', () => {
       `a,a:1,b,big,far,none,__proto__,\\u001b\n1,1234.5678,"{""$bytes"":""AP8""}",9223372036854775807,9e999,,'=\\u001b\\t,2\n`,
     )
     const table = await printed('table')
-    expect(table).toMatch(/1,234\.5678 │ \{"\$bytes":"AP8"\} │ 9223372036854775807/)
+    expect(table).toMatch(/1234\.5678 │ \{"\$bytes":"AP8"\} │ 9223372036854775807/)
     expect(table).not.toContain('\x1b')
     expect(await box.ok('sql', 'select rkey from records where 0', '--format', 'csv')).toBe('rkey\n')
   })
@@ -248,6 +261,18 @@ describe('what a query reads', () => {
       [['records', 'collection rkey uri', ['a.b', 'c.d']]],
     ],
     [
+      "select rkey from records r where r.collection IN ('a.b', 'c.d') and rkey > 'a'",
+      [['records', 'collection rkey', ['a.b', 'c.d']]],
+    ],
+    [
+      "select rkey from records where collection in ('a.b', 'c.d', 'e.f') group by collection",
+      [['records', 'collection rkey', ['a.b', 'c.d', 'e.f']]],
+    ],
+    [
+      "select rkey from records where collection not in ('a.b', 'c.d')",
+      [['records', 'collection rkey', undefined]],
+    ],
+    [
       "select rkey from records where collection = 'a.b' or rkey = 'x'",
       [['records', 'collection rkey', undefined]],
     ],
@@ -256,6 +281,43 @@ describe('what a query reads', () => {
     expect(needs.map(({ table, columns, collections }) => [table, columns.join(' '), collections])).toEqual(
       expected,
     )
+  })
+
+  test.for([
+    ['select * from records limit 1', true],
+    ["select rkey from records where collection = 'a' and record ->> 'n' % 7 = 0 limit 3 offset 1", true],
+    ["select rkey from records where record ->> 'n' > 90 limit 20", false],
+    ['select rkey from records order by rkey desc limit 1', false],
+    ['select rkey from records order by rowid desc limit 1', false],
+    ['select count(*) from records limit 1', false],
+    ['select count(*) over () from records limit 1', false],
+    ['select (select max(rkey) from records) from records limit 1', false],
+    ["select 1 where not exists (select 1 from records where rkey = '99') limit 1", false],
+    ["select rkey from records where rkey = '99' union all select 'end' limit 1", false],
+    ["select rkey from (select 1) left join records on rkey = '99' limit 1", false],
+    ["select rkey from records limit iif(:none = '', 50, 1)", false],
+    ['select 1 from records where random() % 2 = 0 limit 5', false],
+  ])('%s stops early: %s', async ([query, stopsEarly]) => {
+    const repo = await memoryRepo()
+    for (let n = 0; n < 100; n++) await repo.putRecord('a', String(n).padStart(2, '0'), { n })
+    let read = 0
+    const rows = await repo.read((view) => {
+      async function* pages(range) {
+        for await (const page of view.pages({ ...range, pageSize: 1 })) {
+          for (const entry of page) {
+            read++
+            yield [entry]
+          }
+        }
+      }
+      return collect(sql({ head: view.head, pages }, query, { none: '' }))
+    })
+    expect(read < 100).toBe(stopsEarly)
+    const path = `${tempFolder()}/whole.sqlite`
+    await exportSource(repo, path)
+    const whole = new Database(path, { readonly: true })
+    onTestFinished(() => whole.close())
+    expect(rows).toEqual(whole.prepare(query).all({ none: '' }))
   })
 
   test('gives the rows that the whole tables give', async () => {
@@ -280,6 +342,8 @@ describe('what a query reads', () => {
         `${t}.collection = :c`,
         `${t}.collection = 'b' collate nocase`,
         `${t}.collection in ('a', 'c')`,
+        `${t}.collection in ('b', 'c', 'B')`,
+        `${t}.collection in ('b', :c)`,
         `${t}.collection is null`,
         `${t}.collection > 'a'`,
         `not ${t}.collection = 'a'`,

@@ -1,5 +1,5 @@
 import { decodeRecord } from '../../atproto/value/decode.js'
-import { deletedAt, type LiveEntry, type RepoEntry } from '../../repo/entry.js'
+import { type LiveEntry, type RepoEntry, tombstoneTime } from '../../repo/entry.js'
 import { lastVersions } from '../../repo/history/replaced.js'
 import { collectionPrefix, type RecordId, withId } from '../../repo/keys.js'
 import { keyOfNamed } from '../../repo/query/names.js'
@@ -56,5 +56,6 @@ export const define: Define = (command, context) => {
 }
 
 function rowOf(entry: RepoEntry): Row {
-  return withId(entry.key, { version: entry.version, deletedAt: optionalTime(deletedAt(entry)) })
+  const deletedAt = optionalTime(tombstoneTime(entry) ?? entry.updatedAt)
+  return withId(entry.key, { version: entry.version, deletedAt })
 }

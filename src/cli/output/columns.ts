@@ -17,7 +17,8 @@ export function cellsOf<Row>(screen: Screen, layout: Layout<Row>): Cell<Row>[] {
 /** A cell as inert text on one line. */
 export function textOf<Row>(screen: Screen, cell: Cell<Row>, row: Row): string {
   const text = cell.text(row) ?? ''
-  return typeof text === 'number' ? grouped(text) : inert(text.slice(0, 4 * screen.width).toWellFormed())
+  if (typeof text === 'number') return cell.ungrouped ? String(text) : grouped(text)
+  return inert(text.slice(0, 4 * screen.width).toWellFormed())
 }
 
 export interface Column<Row> {

@@ -22,8 +22,10 @@ export function rowWriter<R extends object>(
     })
 }
 
+/** A name such as `@uri` is no formula that could do anything, and a program looks for it as it is. */
 export function csvHeader(columns: readonly string[]): string {
-  return `${columns.map(csvCell).join(',')}\n`
+  const cells = columns.map((name) => (/^@[a-z]+$/.test(name) ? name : csvCell(name)))
+  return `${cells.join(',')}\n`
 }
 
 /** Text has its backslashes and control characters escaped. JSON has none of the latter, and stays as it is. */

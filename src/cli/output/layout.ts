@@ -23,6 +23,8 @@ export interface Cell<Row> {
   optional?: boolean
   /** Never cut, as half an address is of no use. */
   whole?: boolean
+  /** Its numbers may be years or ids, so their digits are not grouped. */
+  ungrouped?: boolean
   /** Shown only where some row has a value. */
   sparse?: boolean
 }

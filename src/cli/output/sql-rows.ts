@@ -22,6 +22,7 @@ function layoutOf(columns: string[]): Layout<Row> {
   const cellOf = (name: string): Cell<Row> => ({
     title: inert(name),
     text: (row) => cellText(row[name]),
+    ungrouped: true,
     optional: isWholeTable && DETAIL.includes(name),
   })
   return { columns, table: () => columns.map(cellOf), empty: 'No rows.' }

@@ -22,8 +22,8 @@ export async function runImport<Summary extends IntakeSummary>(
   name: string,
   run: (options: Omit<ImportOptions, 'onProgress'>) => Promise<Summary>,
 ): Promise<Summary | undefined> {
-  const { replace, ours, theirs } = flags
-  const prefer = ours ? 'ours' : theirs ? 'theirs' : undefined
+  const { replace } = flags
+  const prefer = (['ours', 'theirs'] as const).find((side) => flags[side])
   const dropped = await editsAtStake(context, flags)
   const deed = (): string => `drop ${counted(dropped, 'local edit')} and reset the repo to ${name}`
   const plan = { deed: dropped > 0 ? deed : undefined, counts: true }

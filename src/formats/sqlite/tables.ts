@@ -1,9 +1,8 @@
 // A repo as two SQL tables: what `sql` queries, and what an export to SQLite holds.
 
 import type Database from 'better-sqlite3'
-import { tidTime } from '../../atproto/tid.js'
 import { toJson } from '../../atproto/value/decode.js'
-import { cidOfEntry, type LiveEntry, type RepoEntry } from '../../repo/entry.js'
+import { cidOfEntry, type LiveEntry, type RepoEntry, tombstoneTime } from '../../repo/entry.js'
 import { recordTime } from '../../repo/query/dates.js'
 
 /** What all the rows of one source share. */
@@ -33,8 +32,7 @@ const TABLES: Record<'records' | 'tombstones', Record<string, Column>> = {
   },
   tombstones: {
     ...KEY_COLUMNS,
-    // Both of these travel with a tombstone, as the time of its last write to a store does not.
-    deleted_at: ({ facts }) => dateOf(facts.edit || tidTime(facts.seen)),
+    deleted_at: (entry) => dateOf(tombstoneTime(entry)),
   },
 }
 

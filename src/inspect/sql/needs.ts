@@ -3,6 +3,7 @@
 
 import type Database from 'better-sqlite3'
 import { columnsOf, TABLE_NAMES, type TableName } from '../../formats/sqlite/tables.js'
+import { compile, type Instruction, limitOfScan } from './program.js'
 import { openTables, prepareQuery, type SqlParameters } from './statement.js'
 
 /** The part of a table that can affect a query's result. */
@@ -11,14 +12,8 @@ export interface Need {
   columns: string[]
   /** Undefined for all of them. */
   collections?: string[]
-}
-
-/** A row of EXPLAIN. */
-interface Instruction {
-  opcode: string
-  p1: number
-  p2: number
-  p4: string | null
+  /** Once the query gives this many rows, no later row of the table can change them. */
+  limit?: number
 }
 
 /** Each costs an index, and a query with more is hardly about a few collections. */
@@ -28,16 +23,19 @@ export function needsOf(query: string, parameters: SqlParameters): Need[] {
   const db = openTables()
   try {
     const { source } = prepareQuery(db, query, parameters)
-    const compile = (): Instruction[] => db.prepare(`EXPLAIN ${source}`).all(parameters) as Instruction[]
-    const program = compile()
+    const program = compile(db, source, parameters)
     const tables = TABLE_NAMES.filter((table) => cursorsOn(db, table, program).length > 0)
-    const needs = tables.map((table): Need => ({ table, columns: columnsRead(db, table, program) }))
+    const limit = limitOfScan(program)
+    const needs = tables.map((table): Need => ({ table, columns: columnsRead(db, table, program), limit }))
 
-    const candidates = textsIn(program, parameters)
+    const candidates = [...textsIn(program, parameters).map((text) => [text]), ...listsIn(source)]
     if (candidates.length > MOST_CANDIDATES) return needs
     for (const table of tables) indexCollections(db, table, candidates)
-    const indexed = compile()
-    return needs.map((need) => ({ ...need, collections: collectionsRead(db, need.table, candidates, indexed) }))
+    const indexed = compile(db, source, parameters)
+    return needs.map((need) => ({
+      ...need,
+      collections: collectionsRead(db, need.table, candidates, indexed),
+    }))
   } finally {
     db.close()
   }
@@ -58,28 +56,42 @@ function columnsRead(db: Database.Database, table: TableName, program: Instructi
   return columns.length > 0 ? columns : ['collection']
 }
 
+function mayBeCollection(text: string | null): text is string {
+  return /^[\w.-]+$/.test(text ?? '')
+}
+
 /** Every text in a query that could be the name of a collection. */
 function textsIn(program: Instruction[], parameters: SqlParameters): string[] {
   const literals = program.filter(({ opcode }) => opcode === 'String8').map(({ p4 }) => p4)
-  const texts = new Set([...literals, ...Object.values(parameters)])
-  return [...texts].filter((text): text is string => /^[\w.-]+$/.test(text ?? ''))
+  return [...new Set([...literals, ...Object.values(parameters)])].filter(mayBeCollection)
+}
+
+/** The texts of each `IN (...)`. A wrong guess only makes an index that SQLite does not use. */
+function listsIn(query: string): string[][] {
+  const lists = [...query.matchAll(/\bin\s*\(([^()]*)\)/gi)].map(([, items]) =>
+    items.split(',').map((item) => /^\s*'(.*)'\s*$/.exec(item)?.[1] ?? ''),
+  )
+  return lists.filter((texts) => texts.length > 1 && texts.every(mayBeCollection))
 }
 
 /** SQLite uses a partial index only where it has proven that the query wants no row outside it. */
-function indexCollections(db: Database.Database, table: TableName, collections: string[]): void {
+function indexCollections(db: Database.Database, table: TableName, candidates: string[][]): void {
   // With every column in the index, the table itself is not opened.
-  const columns = new Set(['collection', ...columnsOf(table)])
-  collections.forEach((collection, number) => {
-    db.exec(`CREATE INDEX ${table}_${number} ON ${table} (${[...columns].join()}) WHERE collection = '${collection}'`)
+  const columns = [...new Set(['collection', ...columnsOf(table)])].join()
+  candidates.forEach((collections, number) => {
+    const list = collections.map((collection) => `'${collection}'`).join()
+    const test = collections.length === 1 ? `= ${list}` : `IN (${list})`
+    db.exec(`CREATE INDEX ${table}_${number} ON ${table} (${columns}) WHERE collection ${test}`)
   })
 }
 
 function collectionsRead(
   db: Database.Database,
   table: TableName,
-  candidates: string[],
+  candidates: string[][],
   program: Instruction[],
 ): string[] | undefined {
   if (cursorsOn(db, table, program).length > 0) return undefined
-  return candidates.filter((_, number) => cursorsOn(db, `${table}_${number}`, program).length > 0)
+  const used = candidates.filter((_, number) => cursorsOn(db, `${table}_${number}`, program).length > 0)
+  return [...new Set(used.flat())]
 }

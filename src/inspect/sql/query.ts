@@ -12,6 +12,9 @@ import { explained, openTables, prepareQuery, type SqlParameters } from './state
 export type SqlValue = string | number | bigint | Buffer | null
 export type SqlRow = Record<string, SqlValue>
 
+/** A query with a limit is tried as its table grows. At this rate, all the trials cost little more than the last. */
+const TRIAL_GROWTH = 8
+
 /** One query over any number of sources: `add` each in turn, read `pages`, then `close`. */
 export class SqlQuery {
   /** The names of the result's columns. A name that is taken gets `:1`, `:2` and so on. */
@@ -50,15 +53,27 @@ export class SqlQuery {
     }
   }
 
-  async #copy(source: Source, { table, columns, collections }: Need): Promise<void> {
+  async #copy(source: Source, { table, columns, collections, limit }: Need): Promise<void> {
     const filler = new TableFiller(this.#db, table, columns)
     const origin = { did: source.head.did, now: source.now ?? Date.now() }
     const prefixes = collections?.map(collectionPrefix).sort(compareKeys) ?? ['']
+    let copied = 0
+    let nextTrial = limit ?? Infinity
     for (const prefix of prefixes) {
       for await (const page of source.pages({ prefix, only: table })) {
         explained(() => filler.add(page, origin))
+        copied += page.length
+        if (copied < nextTrial) continue
+        if (this.#countRows() === limit) return
+        nextTrial = copied * TRIAL_GROWTH
       }
     }
+  }
+
+  #countRows(): number {
+    let count = 0
+    for (const page of this.pages()) count += page.length
+    return count
   }
 
   /** Runs the query. It holds the thread until it has a page of rows. */
