@@ -27,6 +27,8 @@ export interface PullOptions
   salvage?: boolean
   /** Also fetches the blobs that records name and the store lacks. A dry run fetches none. */
   blobs?: boolean
+  /** Shared by pulls that run side by side. */
+  network?: Network
   /** Told when the server that is asked comes from an earlier pull, and is not the account's own. */
   onRememberedServer?: (server: string, home: string) => void
   /** Sees a download before it is imported. */
@@ -86,7 +88,7 @@ async function reach(
 ): Promise<{ remote: Remote; servers: Servers }> {
   const { pds = known.pds, plc = known.plc } = options
   const named = originsOf({ pds: pds || undefined, plc })
-  const network = new Network(options)
+  const network = options.network ?? new Network(options)
   const account = await resolveAccount(name, named, network)
   const { home } = account
   // The account's own PDS needs no remembering, and so a later pull follows the account if it moves.

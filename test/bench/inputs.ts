@@ -11,7 +11,7 @@ import { generate, tenApart, writeCar } from './repos.js'
 const folder = process.env.BENCH_DATA ?? file('inputs')
 mkdirSync(folder, { recursive: true })
 
-async function input(name, make) {
+export async function input(name, make) {
   const path = join(folder, name.replaceAll(' ', '-'))
   if (existsSync(path)) return path
   const draft = `${path}.${process.pid}`

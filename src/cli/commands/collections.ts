@@ -1,5 +1,6 @@
 import { type CollectionStats, listCollections } from '../../repo/query/collections.js'
 import { describeCommand } from '../flags/help.js'
+import { type AllFlag, allReposOption } from '../flags/many.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import type { Layout } from '../output/layout.js'
 import type { Define } from '../runtime/context.js'
@@ -21,7 +22,10 @@ export const define: Define = (command, context) => {
     'collections',
     'collections --db alice.car',
   ])
-  sourceOptions(command).action(async (flags: SourceFlags) => {
+  sourceOptions(allReposOption(command)).action(async (flags: SourceFlags & AllFlag) => {
+    if (flags.allRepos) {
+      return (await import('../many/questions.js')).showAllCollections(context, flags, COLLECTIONS)
+    }
     context.out.all(COLLECTIONS, await readRepo(context, flags, listCollections))
   })
 }

@@ -8,6 +8,7 @@ import { openGaps } from '../../repo/upstream/gaps.js'
 import { importSource } from '../../repo/upstream/import.js'
 import { type ChangeFlags, changeOptions, type SideFlags, sideOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
+import { namesMany } from '../flags/many.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { runChange, showCounts } from '../runtime/changes.js'
 import type { Context, Define } from '../runtime/context.js'
@@ -15,7 +16,9 @@ import { noteReplacedScratch, progressOf, runImport } from '../runtime/import-fl
 import { readSource } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
-type Flags = SourceFlags & SideFlags & ChangeFlags & { fillGaps?: boolean; sourceNamespace?: string }
+type Flags = SourceFlags &
+  SideFlags &
+  ChangeFlags & { each?: boolean; fillGaps?: boolean; sourceNamespace?: string }
 
 export const define: Define = (command, context) => {
   describeCommand(
@@ -25,11 +28,18 @@ export const define: Define = (command, context) => {
       'import alice.car',
       'import broken.car --salvage',
       'import backup.car --fill-gaps',
+      'import --each backups/',
       'import - --did did:web:example.com < jetstream.ndjson',
     ],
     "A CAR becomes the repo's upstream, and one that lacks blocks is completed from the repo. Events are news of the upstream. Local edits survive both. Anything else is written as local edits.",
   )
-    .argument('<source>', 'a snapshot file, a folder, a store, or - for standard input')
+    .argument('<source...>', 'a snapshot file, a folder, a store, or - for standard input')
+    .addOption(
+      new Option('--each', 'take many repos, each into the namespace named by its DID').conflicts([
+        'replace',
+        'fillGaps',
+      ]),
+    )
     .option('--source-namespace <name>', 'which repo of a store to take, if not that of -n')
     .addOption(
       new Option('--fill-gaps', 'take only what an earlier --salvage lost').conflicts([
@@ -38,7 +48,12 @@ export const define: Define = (command, context) => {
         'theirs',
       ]),
     )
-  changeOptions(sideOptions(sourceOptions(command))).action(async (location: string, flags: Flags) => {
+  changeOptions(sideOptions(sourceOptions(command))).action(async (locations: string[], flags: Flags) => {
+    if (flags.each) return (await import('../many/import.js')).importMany(context, locations, flags)
+    if (await namesMany(locations, flags)) {
+      throw new RepobaseError('usage', 'to import several repos, add --each')
+    }
+    const [location] = locations
     await readSource(context, location, { ...flags, namespace: flags.sourceNamespace }, async (source) => {
       if (flags.did && flags.did !== source.head.did) {
         throw new RepobaseError(

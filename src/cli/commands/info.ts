@@ -2,10 +2,11 @@ import { tidTime } from '../../atproto/tid.js'
 import { grouped } from '../../base/wording.js'
 import { type Info, infoOf } from '../../inspect/info.js'
 import { describeCommand } from '../flags/help.js'
+import { type AllFlag, allReposOption, namesMany, SOURCES_OR_DB } from '../flags/many.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import type { Layout } from '../output/layout.js'
 import type { Define } from '../runtime/context.js'
-import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
+import { readSource } from '../runtime/sources.js'
 
 const INFO: Layout<Info> = {
   columns: [
@@ -50,8 +51,12 @@ export const define: Define = (command, context) => {
   describeCommand(command, 'show the DID, the last commit and the counts', [
     'info',
     'info alice.car',
-  ]).argument('[source]', SOURCE_OR_DB)
-  sourceOptions(command).action(async (source: string | undefined, flags: SourceFlags) => {
-    context.out.one(INFO, await readSource(context, source, flags, infoOf))
+    'info backups/',
+  ]).argument('[sources...]', SOURCES_OR_DB)
+  sourceOptions(allReposOption(command)).action(async (locations: string[], flags: SourceFlags & AllFlag) => {
+    if (await namesMany(locations, flags)) {
+      return (await import('../many/questions.js')).showInfoOfMany(context, locations, flags, INFO)
+    }
+    context.out.one(INFO, await readSource(context, locations.at(0), flags, infoOf))
   })
 }

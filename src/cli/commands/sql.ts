@@ -2,13 +2,14 @@ import { InvalidArgumentError } from 'commander'
 import { SqlQuery } from '../../inspect/sql/query.js'
 import type { SqlParameters } from '../../inspect/sql/statement.js'
 import { describeCommand } from '../flags/help.js'
+import { type AllFlag, allReposOption } from '../flags/many.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { showSqlRows } from '../output/sql-rows.js'
 import type { Define } from '../runtime/context.js'
 import { noteWhyEmpty } from '../runtime/query.js'
 import { readRepo } from '../runtime/sources.js'
 
-type Flags = SourceFlags & { param?: SqlParameters }
+type Flags = SourceFlags & AllFlag & { param?: SqlParameters }
 
 const TABLES = `
   records(did, collection, rkey, uri, cid, created_at, record)
@@ -39,13 +40,16 @@ export const define: Define = (command, context) => {
   )
     .argument('<query>')
     .option('-p, --param <name=value>', 'the text for :name in the query; repeatable', withParameter)
-  sourceOptions(command).action(async (text: string, flags: Flags) => {
+  sourceOptions(allReposOption(command)).action(async (text: string, flags: Flags) => {
     const query = new SqlQuery(text, flags.param)
     try {
-      await readRepo(context, flags, async (source) => {
-        for (const collection of query.collections) await noteWhyEmpty(context, source, { collection })
-        await query.add(source)
-      })
+      if (flags.allRepos) await (await import('../many/questions.js')).addAllRepos(context, flags, query)
+      else {
+        await readRepo(context, flags, async (source) => {
+          for (const collection of query.collections) await noteWhyEmpty(context, source, { collection })
+          await query.add(source)
+        })
+      }
       // The store is closed by now, so Ctrl-C can simply end the process. A handler would never get to run.
       showSqlRows(context.out, query)
     } finally {

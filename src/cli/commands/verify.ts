@@ -14,13 +14,20 @@ import {
 } from '../../inspect/verify.js'
 import { recordIn } from '../flags/arguments.js'
 import { describeCommand } from '../flags/help.js'
+import { type AllFlag, allReposOption, namesMany, SOURCES_OR_DB } from '../flags/many.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { checksOf } from '../flags/writes.js'
 import type { Context, Define } from '../runtime/context.js'
-import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
+import { readSource } from '../runtime/sources.js'
 
 type Flags = SourceFlags &
-  Pick<VerifyOptions, 'record' | 'partial' | 'strict'> & { key?: string; didDoc?: string; lexicons?: string }
+  AllFlag &
+  Pick<VerifyOptions, 'record' | 'partial' | 'strict'> & {
+    key?: string
+    didDoc?: string
+    lexicons?: string
+    blobFolder?: string
+  }
 
 const SIGNATURES = {
   valid: 'The signature is valid.',
@@ -39,11 +46,12 @@ export const define: Define = (command, context) => {
       'verify alice.car --did-doc alice.did.json',
       'verify proof.car --record app.bsky.actor.profile/self',
       'verify capture.frames',
+      'verify /pds',
       'verify --strict --lexicons ./lexicons',
     ],
     'It checks hashes, completeness, the shape of the tree, paths, the data model and the commit, and exits 1 if anything is wrong. Of firehose frames, it checks each commit and undoes its operations.',
   )
-    .argument('[source]', SOURCE_OR_DB)
+    .argument('[sources...]', SOURCES_OR_DB)
     .addOption(
       new Option('--key <did-key>', 'check the signature against this public key').conflicts('didDoc'),
     )
@@ -59,14 +67,25 @@ export const define: Define = (command, context) => {
     .option('--partial', 'check all that is there, and count what is not')
     .option('--lexicons <dir>', 'check records against the schemas in this folder')
     .option('--strict', 'also apply the built-in schemas, and fail a collection that has no schema')
-  sourceOptions(command, false).action(async (location: string | undefined, flags: Flags) => {
+    .option('--blob-folder <dir>', "where a PDS keeps its blobs, if not in its data folder's blocks/")
+  sourceOptions(allReposOption(command), false).action(async (locations: string[], flags: Flags) => {
     const key = flags.didDoc === undefined ? flags.key : await readDidDocument(context, flags.didDoc)
     const { lexicons } = await checksOf(flags)
     const record = flags.record === undefined ? undefined : pathOf(flags.record)
     const options = { key, lexicons, record, strict: flags.strict, partial: flags.partial }
+    const { blobFolder } = flags
+    if (await namesMany(locations, flags)) {
+      return (await import('../many/verify.js')).verifyMany(context, locations, flags, {
+        ...options,
+        blobFolder,
+      })
+    }
+    if (blobFolder !== undefined) {
+      throw new RepobaseError('usage', "--blob-folder goes with a PDS's data folder")
+    }
     const opening = { ...flags, ...openingToVerify(options), quiet: true }
     let isCar = false
-    const verdict = await readSource(context, location, opening, (source) => {
+    const verdict = await readSource(context, locations.at(0), opening, (source) => {
       isCar = source.kind === 'car'
       return verify(source, options)
     }).catch((error) => verdictOnRefusal(error, options))

@@ -14,15 +14,18 @@ const TAKEN = ['collection', 'rkey', 'record', 'raw', 'deleted', '__proto__']
 
 const isAddress = (field: string): boolean => field === '@uri' || field === '@url'
 
-/** The rows of `list --fields`. */
+/** The rows of `list --fields`. `leading` are the columns that the caller adds. */
 export function fieldRows(
-  source: Source,
+  source: Pick<Source, 'head' | 'now'>,
   collection: string | undefined,
   fields: readonly string[],
   meta = false,
+  leading: readonly string[] = [],
 ): { layout: Layout<FieldRow>; rowOf: (entry: LiveEntry) => FieldRow } {
   const extra = meta ? ['version', 'updatedAt', 'expiresAt'] : []
-  const names = fields.map((field) => ([...TAKEN, ...extra].includes(field) ? `record.${field}` : field))
+  const names = fields.map((field) =>
+    [...TAKEN, ...leading, ...extra].includes(field) ? `record.${field}` : field,
+  )
   const pick = fieldPicker(source, fields)
   return {
     layout: {

@@ -7,24 +7,44 @@ import { sliceOf, WHOLE_BYTES } from '../../base/byte-source.js'
 import { RepobaseError } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
 import { asStoreError, Connection, patiently } from '../../kv/drivers/sqlite/connection.js'
+import type { Audit } from '../../repo/source.js'
 import { CarSource } from '../car/source.js'
 import type { Input } from '../files/input.js'
 import type { ReadOptions, Snapshot } from '../snapshot.js'
+import { checkRecordTable } from './record-table.js'
 
 export async function read({ name, path }: Input, options: ReadOptions): Promise<Snapshot> {
-  return CarSource.open(name, 'pds', await readPdsStore(path!), options)
+  const { car, connection } = await readPdsStore(path!, options)
+  const source = await CarSource.open(name, 'pds', car, options)
+  const auditBlocks = source.audit.bind(source)
+  return Object.assign(source, {
+    async audit(): Promise<Audit> {
+      const { notes } = await auditBlocks()
+      // Only the transaction that read the blocks sees the table that goes with them.
+      if (!connection.db.open) return { problems: [], notes: [...notes, 'its record table was not checked'] }
+      const check = (): Audit => checkRecordTable(connection, source.commit.did, source.tree)
+      const table = await patiently(path!, () => connection.consistently(check))
+      return { problems: table.problems, notes: [...notes, ...table.notes] }
+    },
+  })
 }
 
 /**
  * The blocks in a PDS's own `store.sqlite`, which is only read, in one transaction: the PDS may be running.
- * A small table is copied. A large one is read in place, and the transaction lasts until `close`.
+ * A small table is copied. A large one is read in place. Then, and for `verify`, the transaction lasts
+ * until `close`.
  */
-function readPdsStore(path: string): Promise<Car> {
+function readPdsStore(
+  path: string,
+  { willVerify }: ReadOptions,
+): Promise<{ car: Car; connection: Connection }> {
   return patiently(path, () => {
     const connection = Connection.forReading(resolve(path))
     let car: Car | undefined
     try {
-      return (car = connection.consistently(() => readTable(connection, path)))
+      car = connection.consistently(() => readTable(connection, path))
+      if (willVerify) car.close = () => connection.db.close()
+      return { car, connection }
     } finally {
       if (!car?.close) connection.db.close()
     }

@@ -1,5 +1,5 @@
 // What a careful user would write on @atcute/repo for each job.
-import { readFileSync, writeSync } from 'node:fs'
+import { readdirSync, readFileSync, writeSync } from 'node:fs'
 import { fromUint8Array } from '@atcute/repo'
 
 const [job, path, ...args] = process.argv.slice(2)
@@ -29,6 +29,11 @@ const jobs = {
   walk() {
     let count = 0
     for (const entry of walk(path)) if (entry) count++
+    console.log(count)
+  },
+  walkFolder() {
+    let count = 0
+    for (const name of readdirSync(path)) for (const entry of walk(`${path}/${name}`)) if (entry) count++
     console.log(count)
   },
   list: () => print(() => true),

@@ -1,0 +1,75 @@
+import { join } from 'node:path'
+import { compareKeys } from '../base/key-order.js'
+import { counted, firstFew } from '../base/wording.js'
+import { isPostgresUrl } from '../kv/open.js'
+import type { NamedSource } from '../repo/many/outcomes.js'
+import type { Source } from '../repo/source.js'
+import { COMMIT_FILE } from './dir/names.js'
+import { type SourceOptions, withSource } from './open.js'
+import { accountStoresIn, blobFolderIn, isFolder, namesIn } from './pds/data-folder.js'
+import type { ReadOptions } from './snapshot.js'
+
+export interface FoundSource extends NamedSource {
+  /** Set for an account in a PDS's data folder. */
+  readonly hosted?: { did: string; blobFolder: string | undefined }
+  read<T>(work: (source: Source) => Promise<T>, options?: ReadOptions): Promise<T>
+}
+
+export interface FindOptions extends SourceOptions {
+  /** Told what a folder holds besides its CARs. */
+  onNotice?: (message: string) => void
+}
+
+/** The sources at these locations. A folder of CARs, or a PDS's data folder, stands for all that are in it. */
+export function findSources(locations: Iterable<string>, options: FindOptions = {}): FoundSource[] {
+  return [...new Set(locations)].flatMap((location) => {
+    const inside = sourcesInFolder(location, options)
+    return inside.length > 0 ? inside : [sourceAt(location, options)]
+  })
+}
+
+/** Whether it is a folder of CARs, or a PDS's data folder. */
+export function holdsManyRepos(location: string, { from }: SourceOptions = {}): boolean {
+  return sourcesInFolder(location, { from }).length > 0
+}
+
+function sourcesInFolder(folder: string, options: FindOptions): FoundSource[] {
+  if (options.from === 'dir' || !isFolder(folder)) return []
+  const accounts = accountStoresIn(folder).sort((a, b) => compareKeys(a.did, b.did))
+  if (accounts.length === 0) return carsIn(folder, options)
+  const blobFolder = blobFolderIn(folder)
+  return accounts.map(({ did, path }) => ({
+    ...sourceAt(path, { ...options, from: 'pds' }),
+    name: did,
+    hosted: { did, blobFolder },
+  }))
+}
+
+function carsIn(folder: string, options: FindOptions): FoundSource[] {
+  const names = namesIn(folder).sort(compareKeys)
+  const visible = names.filter((name) => !name.startsWith('.'))
+  const cars = visible.filter(isCarName)
+  if (cars.length === 0 || names.includes(COMMIT_FILE)) return []
+  const others = visible.filter((name) => !isCarName(name))
+  if (others.length > 0) {
+    options.onNotice?.(
+      `${folder}: passed over ${counted(others.length, 'name')} without .car: ${firstFew(others)}`,
+    )
+  }
+  return cars.map((name) => sourceAt(join(folder, name), options))
+}
+
+function isCarName(name: string): boolean {
+  return /\.car$/i.test(name)
+}
+
+function sourceAt(location: string, options: SourceOptions): FoundSource {
+  const isServer = isPostgresUrl(location)
+  // Postgres keeps its own time.
+  const clock = isServer ? undefined : options.clock
+  return {
+    // Its URL may hold a password.
+    name: isServer ? 'the Postgres store' : location,
+    read: (work, more) => withSource(location, { each: true, ...options, clock, ...more }, work),
+  }
+}
