@@ -75,7 +75,7 @@ async function bundleCli() {
 async function bundleWorker() {
   const { build } = await import('rolldown')
   await build({
-    input: 'src/formats/worker.ts',
+    input: 'src/formats/threads/worker.ts',
     platform: 'node',
     treeshake: { moduleSideEffects: false },
     transform: { define: { 'import.meta.url': '__filename' } },

@@ -90,7 +90,7 @@ export class SecondThread {
 
   /** The output for the oldest input whose output has not been taken. */
   async take(): Promise<unknown> {
-    while (this.#answers.length === 0) {
+    while (!this.poll()) {
       if (this.#death) throw this.#death
       this.#worker.ref()
       await new Promise<void>((resolve) => (this.#wake = resolve))
@@ -108,6 +108,13 @@ export class SecondThread {
     // eslint-disable-next-line @typescript-eslint/no-this-alias
     spare = this
     this.#linger()
+  }
+
+  /** In place of `release`, for a job whose files and memory must go now. */
+  async end(): Promise<void> {
+    isTaken = false
+    this.#worker.ref()
+    await this.#worker.terminate()
   }
 
   #linger(): void {

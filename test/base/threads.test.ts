@@ -117,6 +117,23 @@ describe.skipIf(lacking('a second core', availableParallelism() > 1))('the secon
     expect(byRkey.n25000).toMatchObject({ deleted: true })
   })
 
+  test('signs the same CAR, and its death leaves no file', async () => {
+    const box = sandbox()
+    await box.ok('import', box.write('a.car', whole))
+    const preload = box.write('preload.cjs', PRELOAD)
+    const start = (more) =>
+      box.start(['export', 'b.car'], { env: { ...box.env, NODE_OPTIONS: `--require ${preload}`, ...more } })
+        .done
+    expect(await start({ DIE_AT: '25' })).toMatchObject({
+      status: 5,
+      err: expect.stringMatching(/thread died/),
+    })
+    expect(existsSync(box.path('b.car'))).toBe(false)
+    expect(await start()).toMatchObject({ status: 0 })
+    expect(box.read('b.car').length).toBe(whole.length)
+    expect(await box.json('diff', box.path('b.car'))).toEqual([])
+  })
+
   test('finds a changed block, and the records that verify must look at', async () => {
     const box = sandbox()
     const { problems, notes } = JSON.parse(

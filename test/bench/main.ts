@@ -6,11 +6,11 @@ import { library, postgres, service } from './kv.js'
 import { launcher } from './measure.js'
 import { pds } from './pds.js'
 import { questions } from './questions.js'
-import { memory, peers, quick } from './records.js'
+import { memory, peers, quick, untuned } from './records.js'
 import { shapes, sizes } from './scaling.js'
 import { sync } from './sync.js'
 
-const usual = { peers, memory, quick, questions, library, service, postgres, pds, blobs, sync }
+const usual = { peers, untuned, memory, quick, questions, library, service, postgres, pds, blobs, sync }
 const suites = { ...usual, sizes, shapes }
 const wanted = (process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual)).map((name) =>
   name.split(':'),

@@ -127,6 +127,28 @@ export const peers = table('200,000 records', COMPARISON, {
   },
 })
 
+/** Each cell is a time, and in brackets how many times as fast that is as the same job on `@atcute/repo`. */
+async function raceOn(name, car) {
+  const cell = async (ours, ...theirs) => {
+    const before = () => removeStore(WORK)
+    const [mine, rival] = await timeBoth(ours, peer('atcute', ...theirs), { runs: 1, before })
+    return `${duration(mine.seconds)} (${(rival.seconds / mine.seconds).toFixed(1)}x)`
+  }
+  printRow(
+    name,
+    await cell(cli('verify', car), 'walk', car),
+    await cell(list(car), 'list', car),
+    await cell(cli('import', car, '--db', WORK), 'import', car, WORK),
+  )
+}
+
+export const untuned = table('Other shapes of CAR', ['CAR', '`verify`', '`list`', '`import`'], {
+  ordered: async () => raceOn('blocks in the order of the tree', await inputs.orderedCar(COUNT)),
+  lopsided: async () => raceOn('a lopsided tree', await inputs.car(COUNT, 'lopsided')),
+  foreign: async () => raceOn('text that is mostly not ASCII', await inputs.car(COUNT, 'not ASCII')),
+  large: async () => raceOn('2,000 records of 100 KB', await inputs.car(2000, '100 KB records')),
+})
+
 const MILLION = 1_000_000
 
 async function weigh(job, args) {

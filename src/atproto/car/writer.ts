@@ -30,22 +30,26 @@ export class CarWriter {
   /** A good guess at the number of records saves memory. */
   constructor(expected = 0) {
     const read = (position: number): Slice => {
-      this.#flush()
-      return sliceOf(Buffer.from(this.#records.read(position, CID_BYTES)))
+      const start = position - this.#records.size
+      const cid =
+        start < 0
+          ? this.#records.read(position, CID_BYTES)
+          : this.#recent.bytes.subarray(start, start + CID_BYTES)
+      return sliceOf(Buffer.from(cid))
     }
     this.#seen = new IndexedBlocks({ read }, expected)
   }
 
-  add(key: string, record: Buffer): void {
-    const digest = digestOf(record)
+  /** Give the record's digest if it is known, which saves hashing. */
+  add(key: string, record: Buffer, digest = digestOf(record)): void {
     const recent = this.#recent
-    this.#tree.position = this.#records.size + recent.length
+    const start = recent.length
+    this.#tree.position = this.#records.size + start
     this.#tree.add(key, digest)
-    writeCid(this.#node.bytes, 0, digest)
-    if (this.#seen.find(this.#node.words, 0) >= 0) return
     writeBlock(recent, digest, record)
     const cidAt = recent.length - record.length - CID_BYTES
-    this.#seen.add(recent.words, cidAt, this.#records.size + cidAt, CID_BYTES)
+    if (this.#seen.find(recent.words, cidAt) >= 0) recent.length = start
+    else this.#seen.add(recent.words, cidAt, this.#records.size + cidAt, CID_BYTES)
     if (recent.length > PIECE_BYTES / 4) this.#flush()
   }
 
@@ -55,7 +59,7 @@ export class CarWriter {
     return this.#tree.finish()
   }
 
-  *pieces(commit: Buffer): Generator<Buffer> {
+  *pieces(commit: Buffer): Generator<Buffer, undefined> {
     const out = new ByteWriter(2 * PIECE_BYTES)
     writeHeader(out, cidOf(commit))
     writeBlock(out, digestOf(commit), commit)

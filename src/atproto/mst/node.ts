@@ -45,7 +45,7 @@ export function writeNode(out: ByteWriter, { left, entries }: MstNode): void {
   let previous = ''
   for (const { key, value, right } of entries) {
     // One character for each byte.
-    const bytes = Buffer.byteLength(key) === key.length ? key : Buffer.from(key).toString('latin1')
+    const bytes = /^[ -~]*$/.test(key) ? key : Buffer.from(key).toString('latin1')
     const prefix = sharedLength(previous, bytes)
     previous = bytes
     out.head(MAP, 4)

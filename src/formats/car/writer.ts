@@ -1,4 +1,3 @@
-import { CarWriter } from '../../atproto/car/writer.js'
 import { readCommit, signCommit } from '../../atproto/commit.js'
 import { describeGap } from '../../atproto/fault.js'
 import { isDid } from '../../atproto/syntax.js'
@@ -8,21 +7,21 @@ import { openGaps } from '../../repo/upstream/gaps.js'
 import { checkWritten, isProven } from '../../repo/source.js'
 import { counted, firstFew } from '../../base/wording.js'
 import type { ExportPass } from '../export-pass.js'
+import { Assembler } from './assembler.js'
 
 export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
   checkWritten(pass.source)
-  const writer = new CarWriter(pass.source.size)
+  const assembler = new Assembler(pass.source.size)
   try {
-    yield* signedPieces(pass, writer)
+    yield* signedPieces(pass, assembler)
   } finally {
-    writer.close()
+    await assembler.close()
   }
 }
 
-async function* signedPieces(pass: ExportPass, writer: CarWriter): AsyncGenerator<Buffer> {
+async function* signedPieces(pass: ExportPass, assembler: Assembler): AsyncGenerator<Buffer> {
   const { signer, allowGaps, did = pass.source.head.did, now = Date.now() } = pass.options
-  for await (const page of pass.records()) for (const { key, bytes } of page) writer.add(key, bytes)
-  const data = writer.root()
+  const data = await assembler.addRecords(pass.records())
 
   const { commit: imported, rev } = pass.source.head
   let commit = imported ? readCommit(imported) : undefined
@@ -50,5 +49,5 @@ async function* signedPieces(pass: ExportPass, writer: CarWriter): AsyncGenerato
     commit = await signCommit(did, data, nextTid(now, rev ?? ''), signer)
   }
   Object.assign(pass.summary, { data, rev: commit.rev, reused })
-  yield* writer.pieces(commit.bytes)
+  yield* assembler.pieces(commit.bytes)
 }

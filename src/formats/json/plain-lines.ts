@@ -4,6 +4,7 @@ import { JsonWriter } from '../../atproto/value/json-writer.js'
 import { type Slice, sliceOf, wordsOf } from '../../base/byte-source.js'
 import type { Job } from '../../base/in-parallel.js'
 import { LIMITS } from '../../base/limits.js'
+import { type PackedRecords, startOf } from '../threads/packed-pages.js'
 
 /** What stands around the collection, the rkey, the CID and the record. */
 const PUNCTUATION = {
@@ -13,20 +14,14 @@ const PUNCTUATION = {
 
 export type LineFormat = keyof typeof PUNCTUATION
 
-/** Records whose keys need no escaping, packed so that a thread can be sent them cheaply. */
-export interface PackedPage {
-  /** Each followed by a line feed. */
-  keys: string
-  /** The records one after another, each after its binary CID if `hasCids`. */
-  records: Uint8Array
-  ends: Int32Array
-  hasCids: boolean
+/** Records whose keys need no escaping. */
+export interface PlainPage extends PackedRecords {
   /** What follows each record in its line. */
   tails: string[] | undefined
 }
 
 /** Gives no lines for a page that holds a record that JSON cannot show exactly. */
-export const PLAIN_LINES: Job<LineFormat, PackedPage | undefined, Uint8Array | undefined> = {
+export const PLAIN_LINES: Job<LineFormat, PlainPage | undefined, Uint8Array | undefined> = {
   name: 'plain lines',
   start(format) {
     const writer = new LineWriter(format)
@@ -35,7 +30,7 @@ export const PLAIN_LINES: Job<LineFormat, PackedPage | undefined, Uint8Array | u
 }
 
 const CID_TEXT_BYTES = 59
-const [SLASH, LINE_FEED] = Buffer.from('/\n')
+const [SLASH, NUL] = Buffer.from('/\0')
 
 /** Goes from bytes to bytes, which is three times as fast as making a row of each record. */
 class LineWriter {
@@ -49,27 +44,26 @@ class LineWriter {
     this.#punctuation = PUNCTUATION[format].map((text) => new Snippet(text))
   }
 
-  write({ keys, records, ends, hasCids, tails }: PackedPage): Uint8Array | undefined {
+  write(page: PlainPage): Uint8Array | undefined {
+    const { keys, records, ends, hasCids, tails } = page
     const out = this.#out
     const keyBytes = Buffer.from(keys)
     const { bytes, words } = sliceOf(Buffer.from(records.buffer, records.byteOffset, records.length))
     const [opening, beforeRkey, beforeCid, beforeRecord, closing] = this.#punctuation
     let key = 0
-    let from = 0
     out.length = 0
     for (let index = 0; index < ends.length; index++) {
-      const record = { bytes, words, start: hasCids ? from + CID_BYTES : from, end: ends[index] }
+      const record = { bytes, words, start: startOf(page, index), end: ends[index] }
       opening.writeTo(out)
       key = copyUpTo(SLASH, keyBytes, key, out)
       beforeRkey.writeTo(out)
-      key = copyUpTo(LINE_FEED, keyBytes, key, out)
+      key = copyUpTo(NUL, keyBytes, key, out)
       beforeCid.writeTo(out)
-      this.#writeCid(hasCids ? bytes : this.#cidOf(record), hasCids ? from : 0)
+      this.#writeCid(hasCids ? bytes : this.#cidOf(record), hasCids ? record.start - CID_BYTES : 0)
       beforeRecord.writeTo(out)
       if (this.#json.write(record) !== undefined) return undefined
       if (tails) this.#writeTail(tails[index])
       closing.writeTo(out)
-      from = record.end
     }
     return new Uint8Array(out.view())
   }
