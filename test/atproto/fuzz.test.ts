@@ -119,6 +119,7 @@ test('a mutated CAR never crashes a reader, and if it is taken, it holds what th
     let source
     try {
       source = await openSnapshot(car, { salvage: true, willVerify: true })
+      await source.get([])
     } catch (error) {
       if (error instanceof RepobaseError) return 'refused'
       throw error
