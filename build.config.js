@@ -9,6 +9,7 @@ import { Script } from 'node:vm'
 import writeLexicons from './lexicons.config.js'
 
 const { name, dependencies } = JSON.parse(fs.readFileSync('package.json', 'utf8'))
+const PRECOMPILED = ['quick', 'trees']
 const node = (args, options) => execFileSync(process.execPath, args, { stdio: 'inherit', ...options })
 
 /** A plugin that replaces text in a dependency's file, and fails the build if that text is gone. */
@@ -41,6 +42,8 @@ async function bundleCli() {
   const external = [...Object.keys(dependencies), 'bindings'].filter((name) => !bundled.includes(name))
   // Each file costs a third of a millisecond, so the commands that scripts run in loops share one.
   const quick = /src.(cli.(main|commands.(get|list|put|delete))|kv.drivers.sqlite.driver)\.ts$/
+  // So does all that reads and writes trees, whose hot loops would also call across files through getters.
+  const trees = /src.(atproto.(car|mst)|formats.(car|threads))\W|src.formats.json.lines\.ts$/
   const rows = /src.formats.(json|ndjson).reader\.ts$|src.formats.unsigned./
   const { build } = await import('rolldown')
   await build({
@@ -58,10 +61,11 @@ async function bundleCli() {
       dir: 'dist/cli',
       format: 'cjs',
       entryFileNames: 'main.cjs',
-      chunkFileNames: ({ name }) => (name === 'quick' ? 'quick.cjs' : '[name]-[hash].cjs'),
+      chunkFileNames: ({ name }) => (PRECOMPILED.includes(name) ? '[name].cjs' : '[name]-[hash].cjs'),
       codeSplitting: {
         groups: [
           { name: 'quick', test: quick },
+          { name: 'trees', test: trees },
           { name: 'rows', test: rows },
         ],
       },
@@ -88,11 +92,11 @@ async function bundleWorker() {
   })
 }
 
-/** Compiling the quick chunk is a sixth of a quick command, so its bytecode is kept for this Node. */
+/** Compiling is a sixth of a short command, so a chunk's bytecode is kept for this Node. */
 function precompile(file) {
   const code = `(function (exports, require, __filename) {${fs.readFileSync(file, 'utf8')}\n})`
   if (/\bimport\(/.test(code)) {
-    throw new Error('A vm.Script cannot import(); move that call out of the quick chunk.')
+    throw new Error(`A vm.Script cannot import(); move that call out of ${file}.`)
   }
   setFlagsFromString('--no-lazy')
   const script = new Script(code)
@@ -142,5 +146,5 @@ fs.rmSync('dist', { recursive: true, force: true })
 await writeLexicons()
 await bundleCli()
 await bundleWorker()
-precompile('dist/cli/quick.cjs')
+for (const chunk of PRECOMPILED) precompile(`dist/cli/${chunk}.cjs`)
 if (!process.argv.includes('--cli')) node([createRequire(import.meta.url).resolve('typescript/bin/tsc')])
