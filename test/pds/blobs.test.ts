@@ -89,6 +89,18 @@ describe.skipIf(lacking('the reference PDS', hasPds))('blobs on the reference PD
     expect(await box.ok('kv', 'scan', '__repobase__/blobs/')).toBe('')
   })
 
+  test('a blob is saved when another writer leaves ours as its last reference during the push', async () => {
+    const [shared] = await pictures(1)
+    const { box, account, push, holds } = await pulled([shared], async ({ method, number }) => {
+      if (method === 'applyWrites' && number === 1) await account.put(postKey(1), postWith())
+    })
+    await account.put(postKey(1), postWith(shared.ref))
+    await box.ok('delete', postKey(0))
+    expect(await box.json(...push, '--dry-run')).toMatchObject({ savedBlobs: [] })
+    await box.ok(...push)
+    expect(await holds(shared)).toBe(true)
+  })
+
   test('a failed save stops the push, unless the server has lost the blob or saving is off', async () => {
     const [lost, garbled] = await pictures(2)
     const { box, proxy, push, lose, serves } = await pulled(
