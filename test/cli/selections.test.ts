@@ -273,3 +273,18 @@ test.for([
   const box = await withPosts()
   expect(await box.cli(...args)).toMatchObject({ status: 0, err: note ? `Note: ${note}\n` : '' })
 })
+
+test('--fields prints names and numbers as they are', async () => {
+  const box = await withPosts()
+  const csv = await box.ok('list', POST, '--fields', '@uri,-x', '--format', 'csv')
+  expect(csv.split('\n')[0]).toBe("collection,rkey,@uri,'-x")
+  await box.ok('patch', POST, A, '{"year":2024}')
+  expect(await box.ok('list', POST, '--fields', 'year', '--format', 'table')).toContain(' 2024\n')
+})
+
+test('--fields refuses an @ name that is neither derived nor in a record', async () => {
+  const box = await withPosts()
+  expect(await box.fails(2, 'list', POST, '--fields', 'text,@urll')).toMatch(/"@urll".*@url\b/)
+  await box.ok('patch', POST, D, '{"@type":"Note"}')
+  expect(await box.ok('list', POST, '--fields', '@type')).toContain('Note')
+})

@@ -396,3 +396,8 @@ test('the library takes sources one after another, and keeps nothing of one that
   await query.add(repos[1])
   expect([...query.pages()]).toEqual([[{ n: 1 }]])
 })
+
+test('a table aligns a column by its first value, although a null comes before it', async () => {
+  const box = await filled()
+  expect(await box.ok('sql', 'values (null), (7)', '--format', 'table')).toMatch(/\n {7}7\n/)
+})

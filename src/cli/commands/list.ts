@@ -1,5 +1,6 @@
 import { PAGE } from '../../base/limits.js'
 import { recordRow } from '../../formats/json/rows.js'
+import { checkFields } from '../../repo/query/fields.js'
 import { countRecords, type ListRange, queryRecords } from '../../repo/query/query.js'
 import { type FilterFlags, filterOptions, pagingOptions } from '../flags/filters.js'
 import { describeCommand } from '../flags/help.js'
@@ -43,6 +44,7 @@ export const define: Define = (command, context) => {
         }
         const pages = queryRecords(source, query)
         if (fields) {
+          await checkFields(source, query.collection, fields)
           const { layout, rowOf } = fieldRows(source, query.collection, fields, flags.meta)
           return out.pages(layout, pages, rowOf, most)
         }

@@ -37,6 +37,7 @@ export function fieldRows(
           title,
           text: (row: FieldRow) => cellText(row[title]),
           whole: isAddress(title),
+          ungrouped: true,
         })),
       ],
       empty: 'No records.',

@@ -81,7 +81,9 @@ function draw<Row>(screen: Screen, layout: Layout<Row>, rows: Row[]): string {
   if (columns.length > 1 && excessOf(screen, columns) > 0) return drawStacked(screen, columns, rows)
   const table = new Table({
     head: columns.map(({ cell, width }) => screen.chalk.bold(screen.fit(cell.title, width))),
-    colAligns: columns.map(({ cell }) => (isNumeric(cell.text(rows[0])) ? 'right' : 'left')),
+    colAligns: columns.map(({ cell, texts }) =>
+      isNumeric(cell.text(rows[firstFilled(texts)])) ? 'right' : 'left',
+    ),
     chars: { ...RULES, middle: screen.paint('faint', '│') },
     style: { head: [], border: [], compact: true },
   })
@@ -106,6 +108,10 @@ function drawStacked<Row>(screen: Screen, columns: Column<Row>[], rows: Row[]): 
     }),
   )
   return blocks.map((lines) => `${lines.join('')}\n`).join('')
+}
+
+function firstFilled(texts: string[]): number {
+  return Math.max(0, texts.findIndex(Boolean))
 }
 
 function isNumeric(text: unknown): boolean {

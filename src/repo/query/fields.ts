@@ -1,10 +1,13 @@
 import type { Json } from '../../atproto/value/decode.js'
 import { FieldPath } from '../../atproto/value/fields.js'
+import { RepobaseError } from '../../base/errors.js'
 import { isoTime } from '../../base/time.js'
+import { quoted } from '../../base/wording.js'
 import { cidOfEntry, type LiveEntry } from '../entry.js'
 import { splitKey } from '../keys.js'
 import type { Source } from '../source.js'
 import { recordTime } from './dates.js'
+import { hasPath } from './misses.js'
 import { webAddress } from './names.js'
 import { parsePath } from './where.js'
 
@@ -19,6 +22,19 @@ const DERIVED: Partial<Record<string, Picker>> = {
     const time = recordTime(entry, now)
     return time === undefined ? undefined : isoTime(time)
   },
+}
+
+/** Records may have fields such as `@type`, so an unknown name is a slip only if none of them has it. */
+export async function checkFields(
+  source: Source,
+  collection: string | undefined,
+  fields: readonly string[],
+): Promise<void> {
+  for (const field of fields) {
+    if (!field.startsWith('@') || DERIVED[field] || (await hasPath(source, collection, field))) continue
+    const derived = Object.keys(DERIVED).join(', ')
+    throw new RepobaseError('usage', `no record has the field ${quoted(field)}, and it is none of ${derived}`)
+  }
 }
 
 /**
