@@ -1,7 +1,13 @@
 import { PAGE } from './limits.js'
 
-export function* inPages<Item>(items: readonly Item[]): Generator<Item[]> {
-  for (let at = 0; at < items.length; at += PAGE.entries) yield items.slice(at, at + PAGE.entries)
+export function* inPages<Item>(items: Iterable<Item>): Generator<Item[]> {
+  let page: Item[] = []
+  for (const item of items) {
+    if (page.push(item) < PAGE.entries) continue
+    yield page
+    page = []
+  }
+  if (page.length > 0) yield page
 }
 
 export function byKey<Item extends { key: string }>(items: readonly Item[]): Map<string, Item> {

@@ -8,6 +8,7 @@ import { type AllFlag, allReposOption } from '../flags/many.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { once, wholeNumber } from '../flags/values.js'
 import { countsLayout } from '../output/bars.js'
+import type { Output } from '../output/output.js'
 import { showCount } from '../output/records.js'
 import type { Context, Define } from '../runtime/context.js'
 import { readQuery } from '../runtime/query.js'
@@ -36,17 +37,23 @@ export const define: Define = (command, context) => {
         }
         const tally = new Tally({ ...query, by })
         await tally.add(source)
-        const rows = tally.rows({ fill: out.isForPerson }).slice(0, limit || undefined)
-        // A series of times that was cut short would lack the latest.
-        const most = tally.period ? Infinity : out.rowsFor(limit)
-        out.all(countsLayout(by, rows.slice(0, most)), rows, most)
-        if (tally.path && rows.length === 1 && rows[0].value === null) {
+        showTally(out, tally, by, limit)
+        if (tally.path && tally.size === 0 && tally.lacking > 0) {
           await noteWhyNoValue(context, source, query.collection, tally.path)
         }
-        return rows.length > 0
+        return tally.size + tally.lacking > 0
       })
     },
   )
+}
+
+function showTally(out: Output, tally: Tally, title: string, limit: number | undefined): void {
+  if (!out.isForPerson) return out.all(countsLayout(title, []), tally.rows({ limit: limit || Infinity }))
+  // A series of times that was cut short would lack the latest.
+  const most = tally.period ? Infinity : out.rowsFor(limit)
+  // The row past the last tells the table that it was cut short.
+  const rows = [...tally.rows({ fill: true, limit: limit || most + 1 })]
+  out.all(countsLayout(title, rows.slice(0, most)), rows, most)
 }
 
 async function noteWhyNoValue(

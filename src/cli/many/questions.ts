@@ -48,7 +48,7 @@ async function countsOf(source: Source, query: Query, by: string | undefined): P
   if (by === undefined) return [{ count: await countRecords(source, query) }]
   const tally = new Tally({ ...query, by })
   await tally.add(source)
-  return tally.rows()
+  return [...tally.rows()]
 }
 
 export function showAllCollections(

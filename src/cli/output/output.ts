@@ -101,7 +101,7 @@ export class Output {
     }
   }
 
-  all<R extends object>(layout: Layout<R>, rows: readonly R[], most?: number): void {
+  all<R extends object>(layout: Layout<R>, rows: Iterable<R>, most?: number): void {
     const listing = this.listing(layout, most)
     for (const page of inPages(rows)) if (!listing.add(page)) break
     listing.end()

@@ -61,12 +61,27 @@ export class Tally {
     else for (const [value, count] of counts) increase(this.#counts, value, count)
   }
 
-  /** Times in order, and other values most frequent first. `fill` adds short runs of empty periods. */
-  rows({ fill = false } = {}): CountRow[] {
-    const rows = this.period ? this.#inOrder(this.period, fill) : this.#mostFrequentFirst()
-    const lacking = this.#counts.get(null)
-    if (lacking) rows.push({ value: null, count: lacking })
-    return rows
+  /** How many different values it has met. Null is not one. */
+  get size(): number {
+    return this.#counts.size - Number(this.lacking > 0)
+  }
+
+  /** How many records had no value. */
+  get lacking(): number {
+    return this.#counts.get(null) ?? 0
+  }
+
+  /**
+   * Times in order, and other values most frequent first. `fill` adds short runs of empty periods.
+   * There may be a row for every record, so each is made only when it is wanted.
+   */
+  *rows({ fill = false, limit = Infinity } = {}): Generator<CountRow> {
+    let left = limit
+    for (const row of this.period ? this.#inOrder(this.period, fill) : this.#mostFrequentFirst()) {
+      if (left-- === 0) return
+      yield row
+    }
+    if (this.lacking > 0 && left > 0) yield { value: null, count: this.lacking }
   }
 
   #inOrder(period: Period, fill: boolean): CountRow[] {
@@ -75,10 +90,16 @@ export class Tally {
     return numbers.map((number) => ({ value: period.nameOf(number), count: this.#counts.get(number) ?? 0 }))
   }
 
-  #mostFrequentFirst(): CountRow[] {
-    const rows: CountRow[] = []
-    for (const [value, count] of this.#counts) if (value !== null) rows.push({ value, count })
-    return rows.sort((a, b) => b.count - a.count || compareValues(a.value, b.value))
+  *#mostFrequentFirst(): Generator<CountRow> {
+    const byCount = new Map<number, Value[]>()
+    this.#counts.forEach((count, value) => {
+      if (value === null) return
+      if (!byCount.has(count)) byCount.set(count, [])
+      byCount.get(count)!.push(value)
+    })
+    for (const [count, values] of [...byCount].sort(([a], [b]) => b - a)) {
+      for (const value of values.sort(compareValues)) yield { value, count }
+    }
   }
 }
 
@@ -86,7 +107,7 @@ export class Tally {
 export async function countBy(sources: Sources, query: CountQuery): Promise<CountRow[]> {
   const tally = new Tally(query)
   for await (const source of eachOf(sources)) await tally.add(source)
-  return tally.rows()
+  return [...tally.rows()]
 }
 
 function byCollection({ key }: LiveEntry): Value[] {
