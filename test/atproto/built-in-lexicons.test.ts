@@ -72,7 +72,7 @@ test('graphemes are counted as the segmenter counts them', () => {
     const { length } = [...new Intl.Segmenter().segment(text)]
     expect(mostGraphemes(text), json(text)).toBeGreaterThanOrEqual(length)
   }
-  expect(mostGraphemes('👩🏽‍❤️‍👩e\u0301🇯🇵🇯🇵')).toBe(4)
+  expect(mostGraphemes('👩🏽‍❤️‍👩e\u0301🇯🇵🇯🇵कि')).toBe(5)
 })
 
 test('they reach into facets and embeds', () => {

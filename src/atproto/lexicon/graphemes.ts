@@ -9,9 +9,12 @@ export function countGraphemes(text: string): number {
 }
 
 const MARKS = String.raw`[\p{Grapheme_Extend}\p{Emoji_Modifier}]*`
+/** Some spacing marks stand alone, but none in the scripts from Devanagari to Sinhala. */
+const VOWEL_SIGN = String.raw`(?=[\u0900-\u0dff])\p{Mc}`
+const LETTER = String.raw`\p{L}${MARKS}(?:${VOWEL_SIGN}${MARKS})*`
 const PICTURE = String.raw`\p{Extended_Pictographic}${MARKS}`
 /** What no rule splits: a flag, pictures with joiners between them, or a letter with its marks. */
-const UNBROKEN = String.raw`\p{RI}{2}|${PICTURE}(?:\u200d${PICTURE})*|\p{L}${MARKS}|[^]`
+const UNBROKEN = String.raw`\p{RI}{2}|${PICTURE}(?:\u200d${PICTURE})*|${LETTER}|[^]`
 
 let unbroken: RegExp | undefined
 
