@@ -53,6 +53,15 @@ test("the README's commands print what it shows", () => desk().replay(page('READ
 
 test('the questions get the answers that are shown', () => desk().replay(page('docs/questions.md')))
 
+test('the guide to many repos works from top to bottom', async () => {
+  const { box, shell, replay } = desk()
+  await replay(page('docs/many-repos.md'))
+  box.write('example.mjs', blocks(page('docs/many-repos.md'), 'js').join('\n'))
+  expect(await shell(`'${process.execPath}' example.mjs`)).toMatch(
+    /^backups.garden.car 9\n.*'2023', count: 2/,
+  )
+})
+
 test('the commands of the CLI guide print what it shows', () => desk().replay(page('docs/cli.md')))
 
 const [, ...recipes] = page('docs/recipes.md').split(/^## /m)

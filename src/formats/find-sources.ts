@@ -56,7 +56,8 @@ function carsIn(folder: string, options: FindOptions): FoundSource[] {
       `${folder}: passed over ${counted(others.length, 'name')} without .car: ${firstFew(others)}`,
     )
   }
-  return cars.map((name) => sourceAt(join(folder, name), options))
+  // Naming the kind saves trying each as a store.
+  return cars.map((name) => sourceAt(join(folder, name), { ...options, from: options.from ?? 'car' }))
 }
 
 function isCarName(name: string): boolean {

@@ -3,6 +3,7 @@
 import { availableParallelism, cpus } from 'node:os'
 import { blobs } from './blobs.js'
 import { library, postgres, service } from './kv.js'
+import { many } from './many.js'
 import { launcher } from './measure.js'
 import { pds } from './pds.js'
 import { questions } from './questions.js'
@@ -10,7 +11,7 @@ import { memory, peers, quick, untuned } from './records.js'
 import { shapes, sizes } from './scaling.js'
 import { sync } from './sync.js'
 
-const usual = { peers, untuned, memory, quick, questions, library, service, postgres, pds, blobs, sync }
+const usual = { peers, untuned, memory, quick, questions, many, library, service, postgres, pds, blobs, sync }
 const suites = { ...usual, sizes, shapes }
 const wanted = (process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual)).map((name) =>
   name.split(':'),

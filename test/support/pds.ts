@@ -5,7 +5,9 @@ import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { buffer } from 'node:stream/consumers'
+import Database from 'better-sqlite3'
 import { onTestFinished } from 'vitest'
+import { accountStoresIn } from '../../src/formats/pds/data-folder.js'
 import { listen } from './http.js'
 import { freePort } from './postgres.js'
 import { ROOT } from './programs.js'
@@ -96,6 +98,12 @@ export async function startPds(...sharedPlc) {
       rmSync(folder, { recursive: true })
     },
   }
+}
+
+/** Damages an account's store behind the back of its PDS. */
+export function alterStore({ folder }, { did }, sql) {
+  const { path } = accountStoresIn(folder).find((store) => store.did === did)
+  new Database(path, { timeout: 5000 }).exec(sql).close()
 }
 
 /**

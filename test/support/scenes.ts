@@ -1,6 +1,8 @@
+import { rmSync, symlinkSync } from 'node:fs'
 import { pictures, postsWith } from './blobs.js'
 import { note, NOTE } from './cars.js'
 import { captureFrames, frameOf, readFrame } from './frames.js'
+import { alterStore } from './pds.js'
 
 /** What the reference PDS holds, and what lies in the folder, when each recipe that needs a server starts. */
 export const SCENES = {
@@ -15,6 +17,37 @@ export const SCENES = {
     box.write('capture.frames', Buffer.concat(frames))
     const forged = frameOf('#commit', { ...readFrame(frames.at(-1)).body, ops: [] })
     box.write('forged.frames', Buffer.concat(frames.with(-1, forged)))
+  },
+
+  async 'Check every account of a PDS'({ box, network }) {
+    const [block, row, media] = [
+      await network.createAccount(),
+      await network.createAccount(),
+      await network.createAccount(),
+    ]
+    await block.put(`${NOTE}/a`, note('first'))
+    alterStore(network, block, 'DELETE FROM repo_block WHERE cid IN (SELECT cid FROM record)')
+    await row.put(`${NOTE}/b`, note('second'))
+    alterStore(network, row, 'DELETE FROM record')
+    const [picture] = await pictures(1)
+    await media.call('repo.uploadBlob', picture.bytes, 'image/jpeg')
+    await media.fill(postsWith([picture]))
+    symlinkSync(network.folder, box.path('pds'))
+    rmSync(box.path(`pds/blobs/${media.did}/${picture.cid}`))
+  },
+
+  async 'Study a list of accounts'({ box, network, account }) {
+    const other = await network.createAccount()
+    const follow = (who, subject) =>
+      who.call('repo.createRecord', {
+        repo: who.did,
+        collection: 'app.bsky.graph.follow',
+        record: { subject, createdAt: '2024-01-31T09:00:00.000Z' },
+      })
+    await follow(account, 'did:web:garden.example')
+    await follow(other, 'did:web:garden.example')
+    await follow(other, 'did:web:pond.example')
+    box.write('accounts.txt', `${account.handle}\ngone.test\n${other.handle}\n`)
   },
 
   async 'Clean up an account'({ box, account }) {

@@ -43,22 +43,25 @@ function inJson(bytes: Buffer, name: string): string[] {
 }
 
 function inRows(text: string, name: string): string[] {
-  // A byte order mark counts as white space.
   const lines = text.replace(/^\uFEFF/, '').split(/\r\n|\r|\n/)
-  const rows = lines.map(cellsOf).filter((cells) => cells.some(Boolean))
+  const rows = lines
+    .filter((line) => !line.trimStart().startsWith('#'))
+    .map(cellsOf)
+    .filter((cells) => cells.some(Boolean))
   const header = rows.at(0)?.map((cell) => cell.toLowerCase()) ?? []
   const columns = NAMING.map((title) => header.indexOf(title)).filter((column) => column >= 0)
   if (columns.length > 0) {
     return rows.slice(1).map((cells) => columns.map((column) => cells[column]).find(Boolean) ?? cells.join())
   }
-  const unclear = rows.find((cells) => cells.filter(Boolean).length > 1)
-  if (!unclear) return rows.flat().filter(Boolean)
+  // Only a plain list has comments after an account: in a table, they could be part of a cell.
+  const bare = lines.map((line) => cellsOf(line.replace(/(^|\s)#.*/, '')).filter(Boolean))
+  const unclear = bare.find((cells) => cells.length > 1)
+  if (!unclear) return bare.flat()
   refuse(
     `${name} has several cells in the row ${quoted(unclear.join())}; give one account to a line, or a first row that names the column "did" or "handle"`,
   )
 }
 
 function cellsOf(line: string): string[] {
-  const cells = line.replace(/(^|\s)#(\s.*|(?<=^#).*|$)/, '').matchAll(CELL)
-  return [...cells].map(([, inQuotes, bare]) => (inQuotes ?? bare).trim())
+  return [...line.matchAll(CELL)].map(([, inQuotes, bare]) => (inQuotes ?? bare).trim())
 }
