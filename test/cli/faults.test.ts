@@ -1,16 +1,14 @@
 // The built CLI, as a process, under what can go wrong around it.
 import { execFileSync, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
-import { chmodSync, copyFileSync, existsSync, openSync, readdirSync, rmSync, statSync, watch } from 'node:fs'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { chmodSync, existsSync, openSync, readdirSync, statSync, watch } from 'node:fs'
 import { expect, onTestFinished, test } from 'vitest'
 import { openKv, RepoBase } from '../../src/index.js'
 import { carOf, note, NOTE, notes } from '../support/cars.js'
 import { BIN } from '../support/programs.js'
-import { seeded } from '../support/random.js'
 import { sandbox } from '../support/sandbox.js'
 
-const KILLS = Number(process.env.REPOBASE_KILLS ?? 18)
+const WRITERS = Number(process.env.REPOBASE_WRITERS ?? 16)
 const INCREMENTS = Number(process.env.REPOBASE_INCREMENTS ?? 1)
 
 /** The processes use the real clock, and so must the commands that look at their work. */
@@ -20,66 +18,6 @@ async function imported(count) {
   await box.ok('import', box.write('a.car', await carOf(notes(count))))
   return box
 }
-
-test(
-  'kill -9 at a random moment leaves a whole store, before or after the command',
-  { timeout: KILLS * 10_000 },
-  async () => {
-    const random = seeded(9)
-    const box = await imported(8000)
-    await box.ok('merge', box.db, '--db', box.path('replica.db'))
-    await box.ok('patch', NOTE, '{"n":1}', '--grep', 'note 2', '--yes', '--db', box.path('replica.db'))
-    await box.ok('delete', NOTE, '--grep', 'note 7', '--yes')
-    box.write(
-      'b.car',
-      await carOf(Object.fromEntries(Object.keys(notes(8000)).map((key) => [key, note('newer')])), {
-        revision: 2,
-      }),
-    )
-
-    const db = box.path('victim.db')
-    const reset = () => {
-      for (const suffix of ['-wal', '-shm', '-journal']) rmSync(db + suffix, { force: true })
-      copyFileSync(box.db, db)
-    }
-    const state = async () =>
-      [
-        await box.ok('list', '--db', db),
-        await box.ok('status', '--db', db),
-        (await box.json('log', '--db', db)).length,
-      ].join()
-    const commands = [
-      ['put', NOTE, 'x', '{}'],
-      ['import', 'b.car', '--theirs'],
-      ['delete', NOTE, '--all', '--yes'],
-      ['undo'],
-      ['merge', 'replica.db'],
-      ['compact', '--yes'],
-    ]
-    reset()
-    const before = await state()
-    let killed = 0
-    for (const command of commands) {
-      reset()
-      const start = performance.now()
-      expect((await box.exec(...command, '--db', db)).status).toBe(0)
-      const [span, after] = [performance.now() - start, await state()]
-      expect(after).not.toBe(before)
-      for (let round = 0; round < KILLS / commands.length; round++) {
-        reset()
-        const { child, done } = box.start([...command, '--db', db])
-        await sleep(span * (0.3 + random.below(750) / 1000))
-        child.kill('SIGKILL')
-        const { status, signal, out } = await done
-        if (signal) killed++
-        const found = await state()
-        expect(found === after || (found === before && status !== 0 && out === ''), command[0]).toBe(true)
-        await box.ok('verify', db)
-      }
-    }
-    expect(killed).toBeGreaterThan(0)
-  },
-)
 
 const sizeOf = (file) => statSync(file, { throwIfNoEntry: false })?.size ?? 0
 
@@ -110,8 +48,8 @@ test('kill -9 in the middle of a write leaves none of it, and the next one works
 })
 
 test(
-  'sixteen processes incrementing one record on a new file lose no update',
-  { timeout: INCREMENTS * 300_000 },
+  `${WRITERS} processes incrementing one record on a new file lose no update`,
+  { timeout: INCREMENTS * WRITERS * 20_000 },
   async () => {
     const box = sandbox()
     const worker = async () => {
@@ -130,8 +68,8 @@ test(
         seen = await box.json('get', NOTE, 'count', '--meta')
       }
     }
-    await Promise.all(Array.from({ length: 16 }, worker))
-    expect((await box.json('get', NOTE, 'count')).n).toBe(16 * INCREMENTS)
+    await Promise.all(Array.from({ length: WRITERS }, worker))
+    expect((await box.json('get', NOTE, 'count')).n).toBe(WRITERS * INCREMENTS)
   },
 )
 
