@@ -25,7 +25,8 @@ export async function within<T>(outer: Scope[], scope: Scope, work: () => Promis
   const postponed = new Set<() => void>()
   open.set(scope, postponed)
   try {
-    return await chain.run([...outer, scope], work)
+    // Awaited in the chain, so that a call which `work` merely returns counts as made from inside.
+    return await chain.run([...outer, scope], async () => await work())
   } finally {
     open.delete(scope)
     for (const start of postponed) start()

@@ -46,6 +46,7 @@ describe.for(Object.keys(locations))('%s', (name) => {
       if (name === 'postgres') await kv.namespace('other').put('k', '')
       else await Promise.all([refused(kv.namespace('other').put('k', '')), refused(kv.sweep())])
     })
+    await refused(kv.write(() => kv.put('k', '')))
     await kv.read(() => refused(kv.close()))
     await kv.read(() => refused(kv.shrink()))
     expect(await kv.multiGet(['k', 'kept'])).toMatchObject([{ key: 'kept' }])
