@@ -10,7 +10,9 @@ export interface Address {
 export function parseAddress(text: string): Address {
   const [, host, port] = /^(?:(\[[\da-f:.]+\]|[\w.-]*):)?(\d{1,5})$/i.exec(text) ?? []
   if (port && +port <= 65535) return { host: host || '127.0.0.1', port: +port }
-  throw new RepobaseError('usage', `"${text}" is not an address; write HOST:PORT, like 127.0.0.1:7777`)
+  // A database URL, given by mistake, may hold a password.
+  const given = /[@?]/.test(text) ? 'a URL' : `"${text}"`
+  throw new RepobaseError('usage', `${given} is not an address; write HOST:PORT, like 127.0.0.1:7777`)
 }
 
 export function isLoopback(host: string): boolean {

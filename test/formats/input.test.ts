@@ -1,7 +1,15 @@
 import { spawnSync } from 'node:child_process'
 import { readdirSync, symlinkSync } from 'node:fs'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { encodeRecord, LIMITS, openKv, openSnapshot, readSigningKey, verify } from '../../src/index.js'
+import {
+  connectKv,
+  encodeRecord,
+  LIMITS,
+  openKv,
+  openSnapshot,
+  readSigningKey,
+  verify,
+} from '../../src/index.js'
 import { readFile } from '../../src/formats/files/input.js'
 import { carOf, didDocument, DID, KEY_HEX, NOTE, notes } from '../support/cars.js'
 import { ROOT } from '../support/programs.js'
@@ -44,6 +52,10 @@ test("another account's DID document proves nothing, even if it has the key", as
   })
 })
 
+test('a database URL given as an address is refused without its password', async () => {
+  await expect(connectKv('postgres://me:secret@127.0.0.1/db')).rejects.toThrow(/^a URL is not an address/)
+})
+
 describe('reading a store that this process has open keeps its locks', () => {
   const TAKE = `new (require('better-sqlite3'))(process.argv[1], { timeout: 0 })
     .exec('PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE')`
@@ -52,7 +64,7 @@ describe('reading a store that this process has open keeps its locks', () => {
     String(spawnSync(process.execPath, ['-e', script, db], { cwd: ROOT }).stderr)
 
   test.for([
-    ['openSnapshot', (box) => expect(openSnapshot(box.db)).rejects.toThrow(/SQLite file/)],
+    ['openSnapshot', (box) => expect(openSnapshot(box.db)).rejects.toThrow(/is a store/)],
     ['--from car', (box) => box.fails(2, 'verify', box.path('link'), '--from', 'car')],
     ['--file', (box) => box.ok('kv', 'put', 'copy', '--file', box.db, '--db', box.path('other.db'))],
   ])('%s', async ([, read]) => {

@@ -7,6 +7,7 @@ import { sliceOf, WHOLE_BYTES } from '../../base/byte-source.js'
 import { RepobaseError } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
 import { asStoreError, Connection, patiently } from '../../kv/drivers/sqlite/connection.js'
+import { APPLICATION_ID } from '../../kv/drivers/sqlite/schema.js'
 import type { Audit } from '../../repo/source.js'
 import { CarSource } from '../car/source.js'
 import type { Input } from '../files/input.js'
@@ -67,6 +68,9 @@ function rootOf(connection: Connection, path: string): string {
     .all()
   const roots = tables.length === 2 ? connection.statement<[string]>('SELECT cid FROM repo_root').all() : []
   if (roots.length === 1 && parseCid(roots[0][0])) return roots[0][0]
+  if (connection.statement<[number]>('PRAGMA application_id').get()![0] === APPLICATION_ID) {
+    throw new RepobaseError('not_a_store', `${path} is a store, not a snapshot; withSource opens either`)
+  }
   throw new RepobaseError(
     'not_a_store',
     `${path} is a SQLite file, but not a repobase store or one account's store.sqlite`,

@@ -8,7 +8,7 @@ import { realPathOf } from './files.js'
 import { useWal } from './wal.js'
 
 /** "RpBs" */
-const APPLICATION_ID = 0x52704273
+export const APPLICATION_ID = 0x52704273
 const FORMAT = 2
 
 /** SQLite uses a partial index only for a query that repeats its condition. */
