@@ -20,6 +20,13 @@ export interface Facts {
   readonly base: string | null
   /** Marks scratch that lies over a tombstone. The other facts are then the tombstone's. */
   readonly covers?: boolean
+  /** Marks a pending tombstone that an undo left: it takes back an edit, and asks for no delete upstream. */
+  readonly undone?: boolean
+}
+
+export function sameFacts(a: Facts, b: Facts): boolean {
+  const sameMarks = a.covers === b.covers && a.undone === b.undone
+  return a.edit === b.edit && a.seen === b.seen && a.base === b.base && sameMarks
 }
 
 /** For an entry of unknown origin: older than any edit, and not known upstream. */
@@ -112,18 +119,25 @@ export function upstreamCid(entry: RepoEntry | undefined): string {
   return lasting?.facts.base ?? cidOfEntry(lasting)
 }
 
-export function factsIn({ edit, seen, base, covers }: Metadata): Facts {
-  const facts = { edit: Number(edit) || 0, seen: seen ?? null, base: base || null }
-  return covers ? { ...facts, covers: true } : facts
+/** An edit that has been taken back, so that the entry is again what it replaced. */
+export function isTakenBack(entry: RepoEntry): boolean {
+  const { base, undone = false } = entry.facts
+  return isLive(entry) ? base !== null && base === cidOfEntry(entry) : undone
 }
 
-export function metadataOf({ edit, seen, base, covers }: Facts): Metadata {
+export function factsIn({ edit, seen, base, covers, undone }: Metadata): Facts {
+  const facts = { edit: Number(edit) || 0, seen: seen ?? null, base: base || null }
+  return { ...facts, ...(covers && { covers: true }), ...(undone && { undone: true }) }
+}
+
+export function metadataOf({ edit, seen, base, covers, undone }: Facts): Metadata {
   const metadata: Record<string, string> = {}
   if (edit > 0) metadata.edit = String(edit)
   if (seen !== null) metadata.seen = seen
   // A store finds local work by the name `base`, so scratch has it even where its tombstone has none.
   if (base !== null || covers) metadata.base = base ?? ''
   if (covers) metadata.covers = 'tombstone'
+  if (undone) metadata.undone = 'yes'
   return Object.freeze(metadata)
 }
 

@@ -75,6 +75,10 @@ export interface Source {
   gaps?(): Promise<Gap[]>
   /** Set for a store; ask through `isProven`. */
   proves?(afresh: boolean): Promise<boolean>
+  /** Set for a store. Whether the keys that it lacks were absent at its floor, though events have moved it on. */
+  provesAbsence?(): Promise<boolean>
+  /** The commit that an unsigned export says it rests on. It counts only if the records give its root. */
+  readonly statedCommit?: Buffer
   /** Counts the entries under a prefix without reading them. */
   measure?(prefix: string, only: 'records' | 'tombstones'): Promise<Size>
   /** Checks what lies beneath the records, such as a store's file and its proof. */

@@ -63,6 +63,10 @@ export class RepoView implements StoredRepo {
     return (await import('./upstream/proof/proof.js')).provesCommit(this, afresh)
   }
 
+  async provesAbsence(): Promise<boolean> {
+    return (await import('./upstream/proof/proof.js')).provesAbsence(this)
+  }
+
   async blobs(): Promise<HeldBlobs> {
     const { HeldBlobs } = await import('./blobs/held.js')
     return new HeldBlobs(this.kv)

@@ -13,7 +13,7 @@ import { type SourceFlags, sourceOptions } from '../flags/source.js'
 import { runChange, showCounts } from '../runtime/changes.js'
 import type { Context, Define } from '../runtime/context.js'
 import { noteReplacedScratch, progressOf, runImport } from '../runtime/import-flow.js'
-import { readSource } from '../runtime/sources.js'
+import { announce, readSource } from '../runtime/sources.js'
 import { writeRepo } from '../runtime/stores.js'
 
 type Flags = SourceFlags &
@@ -54,32 +54,45 @@ export const define: Define = (command, context) => {
       throw new RepobaseError('usage', 'to import several repos, add --each')
     }
     const [location] = locations
-    await readSource(context, location, { ...flags, namespace: flags.sourceNamespace }, async (source) => {
+    const reading = { ...flags, namespace: flags.sourceNamespace, quiet: true }
+    await readSource(context, location, reading, async (source) => {
       if (flags.did && flags.did !== source.head.did) {
         throw new RepobaseError(
           'conflict',
           `${source.name} belongs to ${source.head.did ?? 'no account'}, not to ${flags.did}`,
         )
       }
-      if (flags.fillGaps) {
-        const onNotice = (message: string): void => context.out.note(message)
-        const filled = await writeRepo(context, flags, (repo) =>
-          runChange(context, flags, { counts: true }, (run) => fillGaps(repo, source, { ...run, onNotice })),
-        )
-        noteReplacedScratch(context, filled)
-        return filled && showFilled(context, filled)
-      }
-      await checkCanComplete(context, source)
-      const onProgress = progressOf(context, 'Importing', source)
-      const summary = await runImport(context, flags, source.name, (run) =>
-        writeRepo(context, { access: 'load', dryRun: run.dryRun }, (repo) =>
-          importSource(repo, source, { ...run, onProgress }),
-        ),
-      )
-      const gaps = await openGaps(source)
-      showCounts(context, summary, `Imported ${source.name}`, flags.salvage ? { gaps } : {})
+      await (flags.fillGaps ? fill(context, source, flags) : take(context, source, flags))
     })
   })
+}
+
+async function fill(context: Context, source: Source, flags: Flags): Promise<void> {
+  await announce(context, source)
+  const onNotice = (message: string): void => context.out.note(message)
+  const filled = await writeRepo(context, flags, (repo) =>
+    runChange(context, flags, { counts: true }, (run) => fillGaps(repo, source, { ...run, onNotice })),
+  )
+  noteReplacedScratch(context, filled)
+  if (filled) showFilled(context, filled)
+}
+
+async function take(context: Context, source: Source, flags: Flags): Promise<void> {
+  await checkCanComplete(context, source)
+  let gaps = await openGaps(source)
+  // What a CAR lacks is no loss if the repo completes it, which only the import shows.
+  const mayComplete = source.tree !== undefined && gaps.length > 0 && !flags.replace
+  if (!mayComplete) await announce(context, source)
+  const onProgress = progressOf(context, 'Importing', source)
+  const summary = await runImport(context, flags, source.name, (run) =>
+    writeRepo(context, { access: 'load', dryRun: run.dryRun }, async (repo) => {
+      const imported = await importSource(repo, source, { ...run, onProgress })
+      if (mayComplete && !imported.hasGaps) gaps = []
+      return imported
+    }),
+  )
+  if (mayComplete && gaps.length > 0) await announce(context, source)
+  showCounts(context, summary, `Imported ${source.name}`, flags.salvage ? { gaps } : {})
 }
 
 /** Refuses a CAR that lacks blocks before a store is made for it: only a repo can complete one. */

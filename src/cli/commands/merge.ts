@@ -1,4 +1,4 @@
-import { counted } from '../../base/wording.js'
+import { counted, firstFew } from '../../base/wording.js'
 import { merge } from '../../repo/upstream/merge.js'
 import { type ChangeFlags, changeOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
@@ -33,6 +33,10 @@ export const define: Define = (command, context) => {
           context.out.note(
             `Left out ${counted(summary.scratch, 'record')} with a TTL; such records are never merged.`,
           )
+        }
+        if (summary?.outranked.length) {
+          const edits = counted(summary.outranked.length, 'local edit')
+          context.out.note(`${edits} gave way to a later change: ${firstFew(summary.outranked)}`)
         }
         showCounts(context, summary, `Merged ${source.name}`)
       })

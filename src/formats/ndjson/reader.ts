@@ -1,7 +1,7 @@
 import { parseCid } from '../../atproto/cid.js'
 import type { Gap } from '../../atproto/fault.js'
 import { isTid } from '../../atproto/tid.js'
-import { type Fields, isObject } from '../../atproto/value/encode.js'
+import { type Fields, isObject, readBase64 } from '../../atproto/value/encode.js'
 import { refuse } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
 import { readInstant } from '../../base/time.js'
@@ -22,6 +22,7 @@ export const shape: JsonShape = {
   read(row, place, collector) {
     collector.forAccount(row.did, place, (account) => {
       if (isGapRow(row)) return void account.gaps.push(readGap(row.gap as Fields))
+      if (row.signedCommit !== undefined) account.statedCommit = readBase64(row.signedCommit)
       const read = readEntry(row)
       if (read) collector.add(account, place, read)
     })
@@ -44,12 +45,12 @@ function readEntry(row: Fields): FileRow | undefined {
   return { ...read, entry: newEntry(entry.key, entry.bytes, covers ? { ...facts, covers } : facts, expiry) }
 }
 
-function readFacts({ edit, seen = null, base = null }: Fields): Facts {
+function readFacts({ edit, seen = null, base = null, undone }: Fields): Facts {
   if (edit === undefined) return NO_FACTS
   if (!isCount(edit, 1e14)) refuse('"edit" is not a time in milliseconds')
   if (seen !== null && !(typeof seen === 'string' && isTid(seen))) refuse('"seen" is not a rev')
   if (base !== null && base !== NONE && !isCid(base)) refuse('"base" is not a CID or "none"')
-  return { edit, seen, base: base }
+  return undone === true ? { edit, seen, base, undone } : { edit, seen, base }
 }
 
 function readGap({ key, cid, after = null, before = null, layer = null }: Fields): Gap {

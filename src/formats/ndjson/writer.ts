@@ -1,6 +1,8 @@
+import { toBase64 } from '../../atproto/value/decode.js'
 import { inPages } from '../../base/pages.js'
 import { type Facts, isLive, type RepoEntry } from '../../repo/entry.js'
 import { withId } from '../../repo/keys.js'
+import { firstEntry } from '../../repo/query/query.js'
 import { knownAt } from '../../repo/source.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
 import type { ExportPass } from '../export-pass.js'
@@ -18,12 +20,20 @@ export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
     const { seen, base } = entry.facts
     return seen !== null && base === null ? knownAt(pass.source.head, entry.key, entry) : seen
   }
-  const factsRow = ({ edit, base, covers }: Facts, seen: string | null): Row => ({
+  const factsRow = ({ edit, base, covers, undone }: Facts, seen: string | null): Row => ({
     did,
     edit,
     seen: seen ?? undefined,
     base: base ?? undefined,
-    covers: covers ? true : undefined,
+    covers,
+    undone,
+  })
+  // The commit lets a reader prove the rows whole. It rides on the last, so that every line stays an entry.
+  const { commit } = pass.source.head
+  const lastKey = commit && (await firstEntry(pass.source, { reverse: true }))?.key
+  const tailRow = (entry: RepoEntry): Row => ({
+    ...factsRow(entry.facts, seenOf(entry)),
+    signedCommit: entry.key === lastKey ? toBase64(commit!) : undefined,
   })
   // Neighbours mostly share one object, whose text is then made once.
   let last: { facts?: Facts; seen?: string | null; tail: string } = { tail: '' }
@@ -31,13 +41,13 @@ export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
     format: 'ndjson',
     write(out, entry) {
       const row: Row = isLive(entry) ? recordRow(entry) : withId(entry.key, { deleted: true })
-      writeRow(out, Object.assign(row, factsRow(entry.facts, seenOf(entry))))
+      writeRow(out, Object.assign(row, tailRow(entry)))
     },
     tailOf(entry) {
       const { facts } = entry
       const seen = seenOf(entry)
-      if (facts !== last.facts || seen !== last.seen) {
-        last = { facts, seen, tail: `,${rowToJson(factsRow(facts, seen)).slice(1, -1)}` }
+      if (facts !== last.facts || seen !== last.seen || entry.key === lastKey) {
+        last = { facts, seen, tail: `,${rowToJson(tailRow(entry)).slice(1, -1)}` }
       }
       return last.tail
     },

@@ -13,6 +13,7 @@ export class Account {
   size = 0
   /** The latest that any entry has seen. */
   rev: string | null = null
+  statedCommit: Buffer | undefined
   readonly gaps: Gap[] = []
   readonly faults: Fault[] = []
   /** The records that do not have the CID which the file states. */
@@ -25,7 +26,7 @@ export class Account {
   }
 
   snapshot(name: string, kind: string, did: string | null, sorter: Sorter): Snapshot {
-    const { id, size, rev, faults, altered, failure } = this
+    const { id, size, rev, faults, altered, failure, statedCommit } = this
     const gaps = this.gaps.sort((a, b) => compareKeys(startOf(a), startOf(b)))
     const notes =
       altered.count > 0
@@ -37,6 +38,7 @@ export class Account {
       name,
       kind,
       head: { ...NO_HEAD, did, rev },
+      statedCommit,
       size,
       faults,
       notes,

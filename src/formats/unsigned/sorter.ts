@@ -3,7 +3,7 @@ import { messageOf, RepobaseError, systemCode } from '../../base/errors.js'
 import { type Span, spanAfter, spanOf } from '../../base/key-order.js'
 import { PAGE } from '../../base/limits.js'
 import { Connection } from '../../kv/drivers/sqlite/connection.js'
-import { type Facts, newEntry, type RepoEntry } from '../../repo/entry.js'
+import { type Facts, newEntry, type RepoEntry, sameFacts } from '../../repo/entry.js'
 import type { EntryRange } from '../../repo/source.js'
 
 /** A line's number, or words for any other place in a file. */
@@ -66,10 +66,6 @@ interface State {
   json: string
 }
 
-function areSame(a: Facts, b: Facts): boolean {
-  return a.edit === b.edit && a.seen === b.seen && a.base === b.base && a.covers === b.covers
-}
-
 /**
  * Takes entries in any order, and after `sort` gives them in order of key, for each account. They lie in a
  * temporary database: in memory while it is small, and then in a file that has no name.
@@ -87,7 +83,7 @@ export class Sorter {
 
   add({ account, entry, place, time }: Version): void {
     const { key, bytes, facts, expiresAt } = entry
-    if (this.#state?.expiresAt !== expiresAt || !areSame(this.#state.facts, facts)) {
+    if (this.#state?.expiresAt !== expiresAt || !sameFacts(this.#state.facts, facts)) {
       this.#state = { facts, expiresAt, json: JSON.stringify([facts, expiresAt]) }
     }
     this.#batch.push(account, key, this.#state.json, place, time, bytes)

@@ -107,7 +107,14 @@ function editedBack(
 ): RepoEntry | undefined {
   // An undone create leaves a tombstone, for the replicas that have it. An undone delete of nothing leaves nothing.
   if (!old && !isLasting(current) && current?.facts.base === NONE) return undefined
-  return editor.edit(key, current ?? old, old?.bytes ?? null, old?.expiresAt).after
+  const after = editor.edit(key, current ?? old, old?.bytes ?? null, old?.expiresAt).after!
+  const isUndone = isPendingDelete(after) && after.facts.base === NONE && !isPendingDelete(old)
+  return isUndone ? { ...after, facts: { ...after.facts, undone: true } } : after
+}
+
+function isPendingDelete(stored: RepoEntry | undefined): boolean {
+  const entry = withoutScratch(stored)
+  return entry?.bytes === null && entry.facts.base !== null && !entry.facts.undone
 }
 
 async function reversePlain(set: ChangeSet, target: LogEntry, rows: Replaced[]): Promise<void> {

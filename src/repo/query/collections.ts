@@ -13,7 +13,7 @@ export async function collectionNames(source: Source): Promise<string[]> {
     const { collection } = splitKey(first.key)!
     names.push(collection)
     // "0" is the character after "/", and a key without a slash is no record.
-    first = await firstEntry(source, `${collection}0`)
+    first = await firstEntry(source, { startAfter: `${collection}0` })
   }
   return names
 }

@@ -77,8 +77,8 @@ export async function countRecords(source: Source, query: Query = {}): Promise<n
   return count
 }
 
-export async function firstEntry(source: Source, startAfter = ''): Promise<RepoEntry | undefined> {
-  for await (const page of source.pages({ startAfter, pageSize: 1 })) return page[0]
+export async function firstEntry(source: Source, range: EntryRange = {}): Promise<RepoEntry | undefined> {
+  for await (const page of source.pages({ ...range, pageSize: 1 })) return page[0]
   return undefined
 }
 

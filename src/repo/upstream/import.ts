@@ -1,7 +1,7 @@
 import { RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
 import { copyBlobs } from '../blobs/upkeep.js'
-import { newEntry, type RepoEntry, sameContent, withoutScratch } from '../entry.js'
+import { newEntry, type RepoEntry, sameContent, sameFacts, withoutScratch } from '../entry.js'
 import type { RepoBase } from '../repo-base.js'
 import { asSource, checkSameDid, checkWritten, type Source, type SourceOrRepo } from '../source.js'
 import { jsonWrite, NO_UPSTREAM } from '../state.js'
@@ -18,12 +18,18 @@ import {
   type Rule,
 } from './intake.js'
 import { type News, newsIn, wholeTreeOf } from './news.js'
+import { withStatedCommit } from './proof/proof.js'
 
 export interface ImportOptions extends IntakeOptions {
   /** Resets content, DID and rev to the source's, whatever is here. */
   replace?: boolean
   /** Who wins a key that was changed on both sides. Without it, that is a `conflict`. */
   prefer?: Side
+}
+
+export interface ImportSummary extends IntakeSummary {
+  /** Whether the repo is left with gaps. A damaged CAR that the repo completes leaves none. */
+  hasGaps: boolean
 }
 
 /** What a pull adds to an import. Its source is the server's present state, which outranks any event. */
@@ -39,13 +45,15 @@ export function importSource(
   repo: RepoBase,
   from: SourceOrRepo,
   options: ImportOptions = {},
-): Promise<IntakeSummary> {
+): Promise<ImportSummary> {
   return asSource(from, async (source) => {
     let replacedScratch: string[] = []
+    let hasGaps = false
     const summary = await repo.change(options, async (set) => {
       replacedScratch = await importInto(set, source, options)
+      hasGaps = set.head.salvaged === true
     })
-    return { ...summary, replacedScratch }
+    return { ...summary, replacedScratch, hasGaps }
   })
 }
 
@@ -61,7 +69,7 @@ export async function importInto(
   const pass: Pass = { command, onProgress, kind: pulled?.kind }
   const replacedScratch: string[] = []
 
-  if (replace) await replaceWith(set, source, pass)
+  if (replace) await replaceWith(set, await withStatedCommit(source), pass)
   else {
     checkSameDid(set.head.did, source.head.did, source.name, 'other_account')
     const news = await newsIn(set, source)
@@ -146,11 +154,7 @@ async function replaceWith(set: ChangeSet, source: Source, pass: Pass): Promise<
 
 const replacing: Rule = (key, ours, theirs) => {
   if (!theirs) return null
-  const { edit, seen, base, covers } = theirs.facts
-  const facts = ours?.facts
-  const hasSameFacts =
-    facts?.edit === edit && facts.seen === seen && facts.base === base && facts.covers === covers
-  return hasSameFacts && isUnchanged(ours, theirs)
+  return ours && sameFacts(ours.facts, theirs.facts) && isUnchanged(ours, theirs)
     ? ours
     : newEntry(key, theirs.bytes, theirs.facts, theirs.expiresAt)
 }

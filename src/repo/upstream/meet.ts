@@ -1,6 +1,16 @@
 // How the entries of two replicas meet at one key.
 
-import { cidOfEntry, isLive, newEntry, NONE, type RepoEntry, sameContent, upstreamCid } from '../entry.js'
+import {
+  cidOfEntry,
+  isLive,
+  isTakenBack,
+  newEntry,
+  NONE,
+  type RepoEntry,
+  sameContent,
+  sameFacts,
+  upstreamCid,
+} from '../entry.js'
 import { type Head, knownAt } from '../source.js'
 
 export interface Replica {
@@ -13,6 +23,16 @@ export interface Replica {
 /** A copy of the upstream, with no edit pending. */
 function isCopy({ facts }: RepoEntry): boolean {
   return facts.base === null && facts.seen !== null
+}
+
+/** Says only what the upstream held, so later news of that outranks it. */
+function followsUpstream(entry: RepoEntry): boolean {
+  return isCopy(entry) || (isLive(entry) && isTakenBack(entry))
+}
+
+/** Whether a copy shows that the upstream has moved on from what an edit was taken back to. */
+function outdates(copy: RepoEntry, entry: RepoEntry): boolean {
+  return isCopy(copy) && !sameContent(copy, entry) && isTakenBack(entry)
 }
 
 /** The rule of one merge. Neither side has scratch here. */
@@ -29,24 +49,39 @@ export class Meeting {
     this.#theirs = theirs
     this.#floor = floor ?? ''
     this.behind = new Set(ours.head.behind)
+    if (theirs.provesAbsence) for (const key of theirs.head.behind ?? []) this.behind.add(key)
   }
 
   meet(key: string, ours: RepoEntry | undefined, theirs: RepoEntry | undefined): RepoEntry | undefined {
     const ourRev = knownAt(this.#ours.head, key, ours)
     const theirRev = knownAt(this.#theirs.head, key, theirs)
-    if (ours && theirs) {
-      if (!isCopy(ours) || !isCopy(theirs)) return this.#byEdit(ours, theirs, ourRev, theirRev)
-      const takesTheirs = ourRev === theirRev ? this.#breaksTie(ours, theirs) : theirRev > ourRev
-      const edit = Math.max(ours.facts.edit, theirs.facts.edit)
-      return takesTheirs ? this.#copy(theirs, edit, theirRev, ours) : this.#copy(ours, edit, ourRev, ours)
-    }
-    if (ours) {
-      if (!isCopy(ours)) return ours
-      const isGone = this.#theirs.provesAbsence && theirRev > ourRev
-      return isGone ? this.#tombstone(ours, theirRev, ours) : this.#copy(ours, ours.facts.edit, ourRev, ours)
-    }
-    if (!theirs || !isCopy(theirs)) return theirs && newEntry(key, theirs.bytes, theirs.facts)
+    if (ours && theirs) return this.#ofBoth(ours, theirs, ourRev, theirRev)
+    if (ours) return this.#oursAlone(ours, ourRev, theirRev)
+    return theirs && this.#theirsAlone(theirs, ourRev, theirRev)
+  }
 
+  #ofBoth(ours: RepoEntry, theirs: RepoEntry, ourRev: string, theirRev: string): RepoEntry {
+    let takesTheirs: boolean
+    if (isCopy(ours) && isCopy(theirs)) {
+      takesTheirs = ourRev === theirRev ? this.#breaksTie(ours, theirs) : theirRev > ourRev
+    } else if (theirRev >= ourRev && outdates(theirs, ours)) takesTheirs = true
+    else if (ourRev >= theirRev && outdates(ours, theirs)) takesTheirs = false
+    else return this.#byEdit(ours, theirs, ourRev, theirRev)
+    const edit = Math.max(ours.facts.edit, theirs.facts.edit)
+    return takesTheirs ? this.#copy(theirs, edit, theirRev, ours) : this.#copy(ours, edit, ourRev, ours)
+  }
+
+  #oursAlone(ours: RepoEntry, ourRev: string, theirRev: string): RepoEntry {
+    const isGone = this.#theirs.provesAbsence && theirRev > ourRev
+    if (isGone && followsUpstream(ours)) return this.#tombstone(ours, theirRev, ours)
+    return isCopy(ours) ? this.#copy(ours, ours.facts.edit, ourRev, ours) : ours
+  }
+
+  #theirsAlone(theirs: RepoEntry, ourRev: string, theirRev: string): RepoEntry | undefined {
+    if (!isCopy(theirs)) {
+      const isGone = this.#ours.provesAbsence && ourRev > theirRev && followsUpstream(theirs)
+      return isGone ? this.#tombstone(theirs, ourRev) : newEntry(theirs.key, theirs.bytes, theirs.facts)
+    }
     const mendsOurs = theirRev === ourRev && this.#theirs.proven && !this.#ours.proven
     if (theirRev > ourRev || mendsOurs) return this.#copy(theirs, theirs.facts.edit, theirRev)
     // The tombstone carries their `edit` on, or a third replica's older edit would bring the record back.
@@ -84,11 +119,8 @@ export class Meeting {
     const seen = rev === this.#floor ? facts.seen : rev
     const isSame = ours?.facts.base === null && ours.facts.edit === edit && sameContent(ours, entry)
     if (isSame && (ours.facts.seen === seen || rev === this.#floor)) return ours
-    return newEntry(
-      key,
-      bytes,
-      edit === facts.edit && seen === facts.seen ? facts : { edit, seen, base: null },
-    )
+    const copied = { edit, seen, base: null }
+    return newEntry(key, bytes, sameFacts(facts, copied) ? facts : copied)
   }
 }
 

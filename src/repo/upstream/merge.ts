@@ -1,6 +1,6 @@
 import { readCommit } from '../../atproto/commit.js'
 import { copyBlobs } from '../blobs/upkeep.js'
-import { withoutScratch } from '../entry.js'
+import { cidOfEntry, type RepoEntry, sameContent, withoutScratch } from '../entry.js'
 import type { RepoBase } from '../repo-base.js'
 import { asSource, checkSameDid, type Head, isProven, type Source, type SourceOrRepo } from '../source.js'
 import type { ChangeSet } from '../write/change-set.js'
@@ -14,11 +14,13 @@ import {
   type Rule,
 } from './intake.js'
 import { Meeting, type Replica } from './meet.js'
-import { provesAbsence } from './proof/proof.js'
+import { provesAbsence, withStatedCommit } from './proof/proof.js'
 
 export interface MergeSummary extends IntakeSummary {
   /** The other replica's records with a TTL, which were left out. */
   scratch: number
+  /** The keys at which a pending edit of ours gave way to a later change. */
+  outranked: string[]
 }
 
 /**
@@ -32,8 +34,10 @@ export async function merge(
 ): Promise<MergeSummary> {
   let scratch = 0
   const replacedScratch: string[] = []
-  const summary = await asSource(replica, (source) =>
+  const outranked: string[] = []
+  const summary = await asSource(replica, (given) =>
     repo.change(options, async (set) => {
+      const source = await withStatedCommit(given)
       checkSameDid(set.head.did, source.head.did, source.name)
       await set.findFloor()
       const [ours, theirs] = await replicasOf(set, source)
@@ -44,7 +48,9 @@ export async function merge(
       const meeting = new Meeting(ours, theirs, floor)
       const rule: Rule = (key, ourEntry, theirEntry) => {
         if (theirEntry?.expiresAt) scratch++
-        return meeting.meet(key, ourEntry, withoutScratch(theirEntry))
+        const result = meeting.meet(key, ourEntry, withoutScratch(theirEntry))
+        if (ourEntry && isLost(ourEntry, result)) outranked.push(key)
+        return result
       }
       const pass = { command: `merge ${source.name}`, ...options, bothSides: adoptsFloor }
       await applyRule(set, source, pass, beneathScratch(rule, replacedScratch))
@@ -59,7 +65,12 @@ export async function merge(
       await copyBlobs(set, source, options.onNotice)
     }),
   )
-  return { ...summary, scratch, replacedScratch }
+  return { ...summary, scratch, replacedScratch, outranked }
+}
+
+function isLost(ours: RepoEntry, result: RepoEntry | undefined): boolean {
+  const { base } = ours.facts
+  return base !== null && !sameContent(ours, result) && base !== cidOfEntry(ours)
 }
 
 /** Absence can delete only on the side with the earlier floor. Before it may, the other's root is computed afresh. */
@@ -70,9 +81,10 @@ async function replicasOf(set: ChangeSet, source: Source): Promise<[Replica, Rep
   const proven = await isProven(source, mayLead)
   const floor = proven ? head.rev : head.floor
   const weLead = ourFloor > (floor ?? '') || (!proven && Boolean(head.behind?.length))
+  const theyLead = proven ? mayLead : (floor ?? '') > ourFloor && (await source.provesAbsence?.()) === true
   return [
     { head: set.head, proven: await isProven(set), provesAbsence: weLead && (await provesAbsence(set)) },
-    { head: proven ? { ...head, floor, behind: [] } : head, proven, provesAbsence: proven && mayLead },
+    { head: proven ? { ...head, floor, behind: [] } : head, proven, provesAbsence: theyLead },
   ]
 }
 

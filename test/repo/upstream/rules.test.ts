@@ -1,3 +1,4 @@
+import Database from 'better-sqlite3'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
@@ -50,6 +51,66 @@ describe('merge', () => {
     await box.ok('merge', other[1])
     await box.ok('get', NOTE, 'n01')
     expect((await box.cli('verify', ...other)).status).toBe(1)
+  })
+
+  test('deletes nothing by the absence of a record that was removed beneath the store', async () => {
+    const { box, older, newer, other } = await desk()
+    await box.ok('import', older)
+    await box.ok('import', newer, ...other)
+    const db = new Database(other[1])
+    expect(db.prepare('DELETE FROM entries WHERE key = ?').run(`${NOTE}/n01`).changes).toBe(1)
+    db.close()
+    await box.ok('merge', other[1])
+    await box.ok('get', NOTE, 'n01')
+  })
+
+  test.for(['older', 'newer'])(
+    'into the %s upstream, edits that were undone count for nothing',
+    async (ours) => {
+      const { box, older, newer, other, proven } = await desk()
+      const [stale, current] = ours === 'older' ? [[], other] : [other, []]
+      await box.ok('import', older, ...stale)
+      await box.ok('import', newer, ...current)
+      for (const rkey of ['n03', 'n05', 'twin']) await box.ok('put', NOTE, rkey, '{}', ...stale)
+      await box.ok('export', box.path('edited.ndjson'), ...stale)
+      for (let edits = 3; edits > 0; edits--) await box.ok('undo', '-y', ...stale)
+      await box.ok('merge', other[1])
+      await box.ok('merge', box.path('edited.ndjson'))
+      expect([await box.cids(), await proven()]).toEqual([await box.cids('--db', newer), true])
+    },
+  )
+
+  test('keeps the delete of a key that was never seen, and names an edit that loses', async () => {
+    const { box, older, newer, other } = await desk()
+    await box.ok('import', older)
+    await box.ok('import', newer, ...other)
+    await box.ok('put', NOTE, 'twin', '{}', ...other)
+    box.clock.advance(1e11)
+    await box.ok('delete', NOTE, 'twin')
+    expect((await box.cli('merge', box.db, ...other)).err).toMatch(/1 local edit.*twin/)
+    expect((await box.cli('get', NOTE, 'twin', ...other)).status).toBe(3)
+  })
+
+  test('takes the absences of a replica that events have left unproven', async () => {
+    const { box, older, newer, other, events } = await desk()
+    await box.ok('import', newer)
+    await events(event(30, 'late', 'news'))
+    await box.ok('import', older, ...other)
+    await box.ok('merge', box.db, ...other)
+    expect(await box.cids(...other)).toEqual(await box.cids())
+  })
+
+  test('takes the absences of an export, unless a row of it is missing', async () => {
+    const { box, older, newer, other, proven } = await desk()
+    await box.ok('import', older)
+    await box.ok('import', newer, ...other)
+    const rows = await box.ok('export', '-', '--as', 'ndjson', ...other)
+    await box.ok('merge', '-', { stdin: rows.slice(rows.indexOf('\n') + 1) })
+    await box.ok('get', NOTE, 'n00')
+    await box.ok('merge', '-', { stdin: rows })
+    expect([await box.cids(), await proven()]).toEqual([await box.cids('--db', newer), true])
+    await box.ok('import', '-', '--replace', '-n', 'restored', { stdin: rows })
+    expect(await proven('-n', 'restored')).toBe(true)
   })
 })
 
@@ -178,6 +239,8 @@ test.skipIf(noData)('the evidence of real shapes gives the newer repo', async ()
   expect(existsSync(box.db)).toBe(false)
   await box.ok('import', file('older.car'))
   await box.ok('delete', NOTE, 'n09')
+  const salvaged = await box.cli('import', file('since.car'), '--salvage', '--dry-run')
+  expect(salvaged.err).not.toMatch(/damaged|lost/)
   expect(await box.json('import', file('since.car'))).toEqual({ created: 2, updated: 1, deleted: 1 })
   await box.ok('restore', NOTE, 'n09')
   expect(await box.json('diff', file('newer.car'))).toEqual([])

@@ -3,7 +3,7 @@
 import { readCommit } from '../../../atproto/commit.js'
 import type { Write } from '../../../kv/types.js'
 import { OWN_PREFIX } from '../../keys.js'
-import type { Head } from '../../source.js'
+import type { Head, Source } from '../../source.js'
 import { jsonWrite, type StoredRepo } from '../../state.js'
 import { type Outline, outlineOf, rootOfOutline } from './outline.js'
 
@@ -20,8 +20,16 @@ export function commitHasRoot({ commit: block, rev }: Head, root: string): boole
 }
 
 /** Reads and hashes every record. */
-export async function rootAfresh(repo: StoredRepo): Promise<string> {
-  return rootOfOutline(await outlineOf(repo), repo)
+export async function rootAfresh(source: Source): Promise<string> {
+  return rootOfOutline(await outlineOf(source), source)
+}
+
+/** An export whose records give the root of the commit that it states is as proven as the store that wrote it. */
+export async function withStatedCommit(source: Source): Promise<Source> {
+  const commit = source.statedCommit && readCommit(source.statedCommit)
+  if (commit?.did !== source.head.did || commit.data !== (await rootAfresh(source))) return source
+  const { rev, bytes } = commit
+  return { ...source, head: { ...source.head, rev, floor: rev, commit: bytes }, proves: async () => true }
 }
 
 export async function provesCommit(repo: StoredRepo, afresh: boolean): Promise<boolean> {
