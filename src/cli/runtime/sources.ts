@@ -66,9 +66,11 @@ export async function readSource<T>(
 }
 
 export async function announce({ out }: Context, source: Source): Promise<void> {
-  const { name, notes = [], faults = [], size = 0 } = source
+  const { name, notes = [], faults = [] } = source
   for (const note of notes) out.note(`${name}: ${note}`)
   if (faults.length === 0) return
+  // Not before: asking a lazy CAR for its size walks its whole tree.
+  const { size = 0 } = source
   out.note(`${name} is damaged (${counted(faults.length, 'fault')}); salvaged ${counted(size, 'record')}`)
   const lines = [
     ...(await openGaps(source)).map((gap) => `lost: ${describeGap(gap)}`),
