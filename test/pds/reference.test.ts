@@ -96,6 +96,14 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
     await box.fails(4, 'pull', (await network.createAccount()).did, ...servers)
   })
 
+  test('a server that is only remembered gets no token', async () => {
+    const { box, account, proxy, servers } = await pulled(notes(3))
+    await box.ok('pull', ...servers)
+    await account.call('server.deactivateAccount', {})
+    await box.fails(5, 'pull', '--plc', network.plc)
+    expect(proxy.calls.filter(({ token }) => token)).toEqual([])
+  })
+
   test('the owner pulls a deactivated account, and no session outlives its command', async () => {
     const { box, account, proxy, servers } = await pulled(notes(3))
     await box.ok('delete', NOTE, 'n0')
