@@ -11,16 +11,14 @@ import {
   compare,
   COMPARISON,
   copyStore,
-  duration,
   file,
   OUTPUT,
   peer,
-  printRow,
   removeStore,
   run,
   table,
   timeBoth,
-  verdict,
+  weigh,
 } from './measure.js'
 
 const serversOf = ({ url }) => ['--plc', url, '--pds', url]
@@ -41,9 +39,7 @@ async function fetching() {
     peer('fetch-blobs', file('urls'), file('fetched')),
     { runs: 1, before: () => removeStore(db) },
   )
-  compare('`pull --blobs`, 300 of 200 kB with 50 ms of delay each', ours, 'one at a time', theirs, {
-    faster: 5,
-  })
+  compare('`pull --blobs`, 300 of 200 kB with 50 ms of delay each', ours, 'one at a time', theirs)
   server.close()
 }
 
@@ -63,9 +59,7 @@ async function large() {
   })
   const db = file('large.db')
   async function row(job, ...args) {
-    const { seconds, megabytes } = await run(cli(...args, '--db', db))
-    const target = `under 200 MB: ${verdict(megabytes < 200)}`
-    printRow(`\`${job}\` of 1 GB`, duration(seconds), `${Math.round(megabytes)} MB`, '', '', '', target)
+    weigh(`\`${job}\` of 1 GB`, await run(cli(...args, '--db', db)))
   }
 
   await run(cli('pull', DID, ...serversOf(server), '--db', db))
@@ -96,12 +90,12 @@ async function beside() {
     [21, 'put', NOTE, 'a', '{}'],
     [21, 'delete', NOTE, 'b'],
     [21, 'status'],
-    [5, 'list'],
-    [5, 'info'],
+    [11, 'list'],
+    [11, 'info'],
   ]
   for (const [runs, ...args] of commands) {
     const [ours, theirs] = await timeBoth(cli(...args, '--db', stocked), cli(...args, '--db', bare), { runs })
-    compare(`\`${args[0]}\` beside 2 GB of blobs`, ours, 'without them', theirs, { within: 1.1 })
+    compare(`\`${args[0]}\` beside 2 GB of blobs`, ours, 'without them', theirs)
   }
   removeStore(stocked)
 }

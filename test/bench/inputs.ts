@@ -1,8 +1,10 @@
 // The files that are timed. They are made when first asked for, and kept between runs if BENCH_DATA names a folder.
-import { copyFileSync, existsSync, mkdirSync, renameSync } from 'node:fs'
+import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import Database from 'better-sqlite3'
+import { inPages } from '../../src/base/pages.js'
 import { cidOf } from '../../src/index.js'
+import { formatTid } from '../../src/atproto/tid.js'
 import { blocksOf, DID, rev } from '../support/cars.js'
 import { seeded } from '../support/random.js'
 import { cli, file, OUTPUT, run } from './measure.js'
@@ -24,8 +26,8 @@ export const car = (count, shape = 'bluesky') =>
   input(`${shape}-${count}.car`, (path) => writeCar(path, generate(count, shape)))
 
 /** A later commit of `car(count)`, in which ten records differ. */
-export const newerCar = (count) =>
-  input(`bluesky-${count}-newer.car`, (path) => writeCar(path, tenApart(generate(count)), 2))
+export const newerCar = (count, shape = 'bluesky') =>
+  input(`${shape}-${count}-newer.car`, (path) => writeCar(path, tenApart(generate(count, shape)), 2))
 
 /** With its blocks in the order of the tree. */
 export const orderedCar = (count) =>
@@ -46,6 +48,29 @@ export const rows = (count) =>
     await run(cli('list', '--format', 'ndjson', '--db', await car(count)))
     copyFileSync(OUTPUT, path)
   })
+
+/** Writes a line for each of those rows, in no order. */
+async function writeShuffled(path, count, lineOf) {
+  const lines = readFileSync(await rows(count), 'utf8')
+    .trimEnd()
+    .split('\n')
+  for (const page of inPages(seeded(count).shuffle(lines.map(lineOf)))) {
+    writeFileSync(path, `${page.join('\n')}\n`, { flag: 'a' })
+  }
+}
+
+export const shuffledRows = (count) =>
+  input(`bluesky-${count}-shuffled.ndjson`, (path) => writeShuffled(path, count, (row) => row))
+
+/** Jetstream's events of one account. */
+export const events = (count) =>
+  input(`bluesky-${count}-events.ndjson`, (path) =>
+    writeShuffled(path, count, (row, number) => {
+      const time = 1.7e15 + number * 1000
+      const commit = { rev: formatTid(time, 7), operation: 'create', ...JSON.parse(row) }
+      return JSON.stringify({ did: DID, time_us: time, kind: 'commit', commit })
+    }),
+  )
 
 /** The two tables of a PDS's store.sqlite that hold a repo, with the reference PDS's columns. */
 export const pdsStore = (count) =>

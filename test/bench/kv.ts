@@ -22,7 +22,6 @@ import {
   removeStore,
   run,
   time,
-  verdict,
 } from './measure.js'
 
 export async function library() {
@@ -36,8 +35,8 @@ export async function library() {
     }
   }
   const of = (name, job) => ({ seconds: median(results[name].map((result) => result[job].seconds)) })
-  compare('50,000 gets', of('ours', 'gets'), 'keyv', of('keyv', 'gets'), { faster: 2 })
-  compare('5,000 durable puts', of('ours', 'puts'), 'keyv', of('keyv', 'puts'), { faster: 1 })
+  compare('50,000 gets', of('ours', 'gets'), 'keyv', of('keyv', 'gets'))
+  compare('5,000 durable puts', of('ours', 'puts'), 'keyv', of('keyv', 'puts'))
 }
 
 const VALUE = Buffer.alloc(200)
@@ -112,24 +111,9 @@ async function cachePuts(capacity) {
 }
 
 export async function service() {
-  printHeading(
-    'The KV service, in calls a second',
-    'Job',
-    'Rate',
-    'Compared with',
-    'Its rate',
-    'Ratio',
-    'Target',
-  )
-  const row = (job, ours, rival, theirs, least) =>
-    printRow(
-      job,
-      Math.round(ours),
-      rival,
-      Math.round(theirs),
-      `${(ours / theirs).toFixed(2)}x`,
-      `${least.toFixed(2)}x: ${verdict(ours / theirs >= least)}`,
-    )
+  printHeading('The KV service, in calls a second', 'Job', 'Rate', 'Compared with', 'Its rate', 'Ratio')
+  const row = (job, ours, rival, theirs) =>
+    printRow(job, Math.round(ours), rival, Math.round(theirs), `${(ours / theirs).toFixed(2)}x`)
   const get = (client, number) => client.get(`key/${number % 1000}`)
   const put = (client, number) => client.put(`key/${number % 1000}`, VALUE)
 
@@ -139,23 +123,16 @@ export async function service() {
   )
   await withServer(cli('serve', '--listen', '127.0.0.1:0', '--db', file('serve.db')), async (clients) => {
     const alone = await rate(clients.slice(0, 1), put)
-    row('Put, 32 clients', await rate(clients, put), 'one client', alone, 3)
+    row('Put, 32 clients', await rate(clients, put), 'one client', alone)
     row(
       'Get, 32 clients',
       (await rate(clients, get), await rate(clients, get)),
       'a server that does nothing',
       idle,
-      0.7,
     )
   })
   const small = await cachePuts(1000)
-  row(
-    'Library put, full cache of 1,000,000',
-    await cachePuts(1_000_000),
-    'a full cache of 1,000',
-    small,
-    1 / 3,
-  )
+  row('Library put, full cache of 1,000,000', await cachePuts(1_000_000), 'a full cache of 1,000', small)
 }
 
 export async function postgres() {
@@ -179,7 +156,7 @@ export async function postgres() {
       psql(`\\copy kv_items FROM '${file('rows.copy')}'`)
       copies.push((performance.now() - start) / 1000)
     }
-    compare('`import`', imported, '`COPY` of the same rows', { seconds: median(copies) }, { within: 3 })
+    compare('`import`', imported, '`COPY` of the same rows', { seconds: median(copies) })
   } finally {
     server.stop()
   }

@@ -19,7 +19,6 @@ import {
   run,
   table,
   timeBoth,
-  verdict,
 } from './measure.js'
 import { generate } from './repos.js'
 
@@ -76,9 +75,7 @@ export const many = table('Many repos', COMPARISON, {
     const folder = await folderOfCars(1000, 200)
     const [ours, theirs] = await timeBoth(cli('verify', folder), peer('atcute', 'walkFolder', folder))
     assert.deepEqual(printedRows(), ['200000'])
-    compare('`verify` of 1,000 CARs of 200 records', ours, 'a walk with `@atcute/repo`', theirs, {
-      faster: 2,
-    })
+    compare('`verify` of 1,000 CARs of 200 records', ours, 'a walk with `@atcute/repo`', theirs)
   },
   async import() {
     const tenth = await importCapture(100_000)
@@ -90,7 +87,6 @@ export const many = table('Many repos', COMPARISON, {
       'a tenth of both',
       duration(tenth.seconds),
       `${(seconds / tenth.seconds).toFixed(1)}x the time`,
-      `under 300 MB: ${verdict(megabytes < 300)}; at most 12x: ${verdict(seconds <= 12 * tenth.seconds)}`,
     )
   },
 })

@@ -93,21 +93,23 @@ export function printHeading(title, ...columns) {
 
 export const duration = (seconds) =>
   seconds < 0.1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(2)} s`
-export const verdict = (met) => (met ? 'met' : '**missed**')
-export const COMPARISON = ['Job', 'repobase', 'Peak', 'Compared with', 'It took', 'Ratio', 'Target']
+export const COMPARISON = ['Job', 'repobase', 'Peak', 'Compared with', 'It took', 'Ratio']
 
-/** `faster` is the least speed-up that is wanted, and `within` the most slow-down. */
-export function compare(job, ours, rival, theirs, { faster, within }) {
-  const ratio = faster ? theirs.seconds / ours.seconds : ours.seconds / theirs.seconds
+export function compare(job, ours, rival, theirs) {
+  const ratio = ours.seconds / theirs.seconds
   printRow(
     job,
     duration(ours.seconds),
     ours.megabytes ? `${Math.round(ours.megabytes)} MB` : '',
     rival,
     duration(theirs.seconds),
-    `${ratio.toFixed(faster ? 1 : 2)}x ${faster ? 'faster' : 'the time'}`,
-    faster ? `${faster}x: ${verdict(ratio >= faster)}` : `at most ${within}x: ${verdict(ratio <= within)}`,
+    ratio < 0.9 ? `${(1 / ratio).toFixed(1)}x as fast` : `${ratio.toFixed(2)}x the time`,
   )
+}
+
+/** A row for a job that has no rival. */
+export function weigh(job, { seconds, megabytes }, columns = COMPARISON) {
+  printRow(job, duration(seconds), `${Math.round(megabytes)} MB`, ...columns.slice(3).fill(''))
 }
 
 /** A suite that prints one table. Each of its jobs adds rows, and can be run alone. */

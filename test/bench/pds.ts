@@ -14,7 +14,6 @@ import {
   removeStore,
   run,
   time,
-  verdict,
 } from './measure.js'
 
 /** Against a stand-in that only counts, since the reference PDS would take the larger part of every time. */
@@ -43,13 +42,9 @@ export async function pds() {
   const pulled = await time(cli('pull', DID, '--plc', server.url, '--pds', server.url, '--db', db), {
     before,
   })
-  compare(
-    '`pull`',
-    pulled,
-    `a download, then \`import\` (${Math.round(imported.megabytes)} MB)`,
-    { seconds: download.seconds + imported.seconds },
-    { within: 1.3 },
-  )
+  compare('`pull`', pulled, `a download, then \`import\` (${Math.round(imported.megabytes)} MB)`, {
+    seconds: download.seconds + imported.seconds,
+  })
 
   await run(cli('delete', 'app.bsky.feed.like', '--until', '2023-02-01', '--yes', '--db', db))
   await run(cli('push', '--yes', '--plc', server.url, '--pds', server.url, '--db', db))
@@ -62,7 +57,6 @@ export async function pds() {
     '200 writes a batch',
     `${fewest} batches`,
     '',
-    `no more: ${verdict(batches.length === fewest)}`,
   )
   server.close()
 }

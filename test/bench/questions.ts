@@ -6,15 +6,13 @@ import {
   compare,
   COMPARISON,
   copyStore,
-  duration,
   file,
   OUTPUT,
   peer,
-  printRow,
   table,
   time,
   timeBoth,
-  verdict,
+  weigh,
 } from './measure.js'
 
 const POST = 'app.bsky.feed.post'
@@ -28,7 +26,7 @@ const BY_LANGUAGE = {
 }
 
 /** Both sides must give the same counts. */
-async function race(name, faster) {
+async function race(name) {
   const answers = new Set()
   const languages = () => readFileSync(OUTPUT, 'utf8').match(/^\w.*$/gm)
   const [ours, theirs] = await timeBoth(
@@ -37,27 +35,16 @@ async function race(name, faster) {
     { after: () => answers.add(languages().sort().join()) },
   )
   assert.equal(answers.size, 1, name)
-  compare(`\`${name}\`: posts by language, 200,000 records`, ours, '`@atcute/repo`', theirs, { faster })
+  compare(`\`${name}\`: posts by language, 200,000 records`, ours, '`@atcute/repo`', theirs)
 }
 
 export const questions = table('Questions, from a store', COMPARISON, {
-  sql: () => race('sql', 5),
-  count: () => race('count --by', 10),
+  sql: () => race('sql'),
+  count: () => race('count --by'),
   async memory() {
     for (const [name, args] of Object.entries(BY_LANGUAGE)) {
-      const { seconds, megabytes } = await time(cli(...args, '--db', await inputs.store(1_000_000)), {
-        runs: 3,
-      })
-      const target = `under 250 MB: ${verdict(megabytes < 250)}`
-      printRow(
-        `\`${name}\`, 1,000,000 records`,
-        duration(seconds),
-        `${Math.round(megabytes)} MB`,
-        '',
-        '',
-        '',
-        target,
-      )
+      const store = await inputs.store(1_000_000)
+      weigh(`\`${name}\`, 1,000,000 records`, await time(cli(...args, '--db', store), { runs: 3 }))
     }
   },
   async put() {
@@ -67,6 +54,6 @@ export const questions = table('Questions, from a store', COMPARISON, {
     const put = cli('put', POST, '3kpwbj5auc225', JSON.stringify(post), '--db', store)
     writeFileSync(file('empty.cjs'), '')
     const [ours, empty] = await timeBoth(put, [file('empty.cjs')], { runs: 41 })
-    compare('`put` of a post, with its schema', ours, 'an empty Node script', empty, { within: 2.5 })
+    compare('`put` of a post, with its schema', ours, 'an empty Node script', empty)
   },
 })

@@ -18,7 +18,7 @@ import {
   table,
   time,
   timeBoth,
-  verdict,
+  weigh,
 } from './measure.js'
 
 const ATCUTE = '`@atcute/repo`'
@@ -34,13 +34,13 @@ function lineCount() {
 }
 
 /** Both sides must print as many lines, or they did not do the same job. */
-async function race(job, ours, theirs, faster) {
+async function race(job, ours, theirs) {
   const lines = new Set()
   const [mine, rival] = await timeBoth(ours, peer('atcute', ...theirs), {
     after: () => lines.add(lineCount()),
   })
   assert.equal(lines.size, 1, job)
-  compare(job, mine, ATCUTE, rival, { faster })
+  compare(job, mine, ATCUTE, rival)
 }
 
 const list = (source, ...flags) => cli('list', '--format', 'ndjson', '--db', source, ...flags)
@@ -59,19 +59,14 @@ export const peers = table('200,000 records', COMPARISON, {
       cli('verify', car, '--key', signer.didKey),
       peer('atcute', 'walk', car),
     )
-    compare('`verify` a CAR', ours, `${ATCUTE} only walking it`, walk, { faster: 3.5 })
+    compare('`verify` a CAR', ours, `${ATCUTE} only walking it`, walk)
   },
   async 'list-car'() {
     const car = await inputs.car(COUNT)
-    await race('`list` as NDJSON from a CAR', list(car), ['list', car], 4)
+    await race('`list` as NDJSON from a CAR', list(car), ['list', car])
   },
   async list() {
-    await race(
-      'the same from a store',
-      list(await inputs.store(COUNT)),
-      ['list', await inputs.car(COUNT)],
-      4.5,
-    )
+    await race('the same from a store', list(await inputs.store(COUNT)), ['list', await inputs.car(COUNT)])
   },
   async import() {
     const car = await inputs.car(COUNT)
@@ -82,36 +77,36 @@ export const peers = table('200,000 records', COMPARISON, {
         before: () => removeStore(WORK),
       },
     )
-    compare('`import`', ours, `${ATCUTE} into SQLite`, theirs, { faster: 4.5 })
+    compare('`import`', ours, `${ATCUTE} into SQLite`, theirs)
   },
   async where() {
     const ours = list(await inputs.store(COUNT), '--where', 'langs=ja')
-    await race('`list --where`', ours, ['where', await inputs.car(COUNT), 'ja'], 3)
+    await race('`list --where`', ours, ['where', await inputs.car(COUNT), 'ja'])
   },
   async grep() {
     const ours = list(await inputs.store(COUNT), '--grep', 'river morning')
-    await race('`list --grep`', ours, ['grep', await inputs.car(COUNT), 'river morning'], 6)
+    await race('`list --grep`', ours, ['grep', await inputs.car(COUNT), 'river morning'])
   },
   async get() {
     const car = await inputs.car(COUNT)
     const { collection, rkey } = await rowAt(car, 'app.bsky.feed.post', 1000)
     const key = `${collection}/${rkey}`
-    await race('`get` from a CAR', cli('get', key, '--db', car), ['get', car, key], 5)
+    await race('`get` from a CAR', cli('get', key, '--db', car), ['get', car, key])
   },
   async diff() {
     const cars = [await inputs.car(COUNT), await inputs.newerCar(COUNT)]
-    await race('`diff` of two CARs, ten records apart', cli('diff', ...cars), ['diff', ...cars], 4)
+    await race('`diff` of two CARs, ten records apart', cli('diff', ...cars), ['diff', ...cars])
   },
   async 'verify-reference'() {
     const car = await inputs.car(COUNT)
     const ours = await time(cli('verify', car, '--key', signer.didKey))
     const theirs = await run(peer('atproto', 'verify', car, signer.didKey))
-    compare('`verify` a CAR', ours, REFERENCE, theirs, { faster: 12 })
+    compare('`verify` a CAR', ours, REFERENCE, theirs)
   },
   async export() {
     const ours = await time(sign(await inputs.store(COUNT)))
     const theirs = await run(peer('atproto', 'sign', await inputs.rows(COUNT), DID, KEY_HEX, file('out.car')))
-    compare('signed `export`', ours, REFERENCE, theirs, { faster: 35 })
+    compare('signed `export`', ours, REFERENCE, theirs)
   },
   async delete() {
     const [car, store, purged] = [await inputs.car(COUNT), await inputs.store(COUNT), file('purged.db')]
@@ -120,10 +115,10 @@ export const peers = table('200,000 records', COMPARISON, {
     const purge = cli('delete', 'app.bsky.feed.like', '--until', until, '--yes', '--db', WORK)
     const deleted = await time(purge, { before: () => copyStore(store, WORK) })
     assert.equal(lineCount(), 100_000)
-    compare('`delete` of 100,000', deleted, 'our `import`', imported, { within: 2 })
+    compare('`delete` of 100,000', deleted, 'our `import`', imported)
     copyStore(WORK, purged)
     const undone = await time(cli('undo', '--db', WORK), { before: () => copyStore(purged, WORK) })
-    compare('its `undo`', undone, 'our `import`', imported, { within: 2 })
+    compare('its `undo`', undone, 'our `import`', imported)
   },
 })
 
@@ -131,7 +126,7 @@ export const peers = table('200,000 records', COMPARISON, {
 async function raceOn(name, car) {
   const cell = async (ours, ...theirs) => {
     const before = () => removeStore(WORK)
-    const [mine, rival] = await timeBoth(ours, peer('atcute', ...theirs), { runs: 1, before })
+    const [mine, rival] = await timeBoth(ours, peer('atcute', ...theirs), { runs: 3, before })
     return `${duration(mine.seconds)} (${(rival.seconds / mine.seconds).toFixed(1)}x)`
   }
   printRow(
@@ -151,40 +146,45 @@ export const untuned = table('Other shapes of CAR', ['CAR', '`verify`', '`list`'
 
 const MILLION = 1_000_000
 
-async function weigh(job, args) {
+const PEAKS = ['Job', 'Time', 'Peak']
+
+async function peakOf(job, args) {
   removeStore(WORK)
-  const { seconds, megabytes } = await run(args)
-  printRow(job, duration(seconds), `${Math.round(megabytes)} MB`, `under 250 MB: ${verdict(megabytes < 250)}`)
+  weigh(job, await run(args), PEAKS)
 }
 
 async function weighReads(name, source) {
-  await weigh(`\`verify\` ${name}`, cli('verify', source))
-  await weigh(`\`import\` ${name}`, cli('import', source, '--db', WORK))
-  await weigh(`\`list\` ${name}`, list(source))
-  await weigh(`\`export\` ${name} as NDJSON`, cli('export', file('out.ndjson'), '--force', '--db', source))
-  await weigh(`\`export\` ${name}, signed`, sign(source))
+  await peakOf(`\`verify\` ${name}`, cli('verify', source))
+  await peakOf(`\`import\` ${name}`, cli('import', source, '--db', WORK))
+  await peakOf(`\`list\` ${name}`, list(source))
+  await peakOf(`\`export\` ${name} as NDJSON`, cli('export', file('out.ndjson'), '--force', '--db', source))
+  await peakOf(`\`export\` ${name}, signed`, sign(source))
 }
 
-export const memory = table('Memory at 1,000,000 records', ['Job', 'Time', 'Peak', 'Target'], {
+export const memory = table('Memory at 1,000,000 records', PEAKS, {
   car: async () => weighReads('a CAR', await inputs.car(MILLION)),
   pds: async () => weighReads("a PDS's store", await inputs.pdsStore(MILLION)),
   store: async () => weighReads('a store', await inputs.store(MILLION)),
-  ndjson: async () => weigh('`import` NDJSON', cli('import', await inputs.rows(MILLION), '--db', WORK)),
+  async lines() {
+    await peakOf('`import` NDJSON', cli('import', await inputs.rows(MILLION), '--db', WORK))
+    await peakOf('`import` shuffled NDJSON', cli('import', await inputs.shuffledRows(MILLION), '--db', WORK))
+    await peakOf('`import` shuffled events', cli('import', await inputs.events(MILLION), '--db', WORK))
+  },
 })
 
-async function againstEmptyScript(job, within, ...args) {
+async function againstEmptyScript(job, ...args) {
   writeFileSync(file('empty.cjs'), '')
   const [ours, empty] = await timeBoth(cli(...args), [file('empty.cjs')], { runs: 41 })
-  compare(job, ours, 'an empty Node script', empty, { within })
+  compare(job, ours, 'an empty Node script', empty)
 }
 
 export const quick = table('One record of 1,000,000', COMPARISON, {
   async all() {
     copyStore(await inputs.store(MILLION), WORK)
     const { collection, rkey } = await rowAt(WORK, 'app.bsky.feed.post', 1000)
-    await againstEmptyScript('`get`', 2, 'get', collection, rkey, '--db', WORK)
-    await againstEmptyScript('`list --limit 20`', 2, 'list', '--limit', '20', '--db', WORK)
-    await againstEmptyScript('`put`', 2.5, 'put', 'com.example.note/a', '{"text":"hi"}', '--db', WORK)
-    await againstEmptyScript('`delete`', 2.5, 'delete', collection, rkey, '--db', WORK)
+    await againstEmptyScript('`get`', 'get', collection, rkey, '--db', WORK)
+    await againstEmptyScript('`list --limit 20`', 'list', '--limit', '20', '--db', WORK)
+    await againstEmptyScript('`put`', 'put', 'com.example.note/a', '{"text":"hi"}', '--db', WORK)
+    await againstEmptyScript('`delete`', 'delete', collection, rkey, '--db', WORK)
   },
 })

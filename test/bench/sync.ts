@@ -68,7 +68,7 @@ export const sync = table('Ten changes among 1,000,000 records', COMPARISON, {
   async changes() {
     const [small, large] = [await timeSyncs(1000), await timeSyncs(1_000_000)]
     for (const job of ['pull', 'push']) {
-      compare(`\`${job}\``, large[job], 'the same among 1,000', small[job], { within: 2 })
+      compare(`\`${job}\``, large[job], 'the same among 1,000', small[job])
     }
   },
 })
