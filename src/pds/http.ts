@@ -105,8 +105,9 @@ export class Network {
       )
       if (!outcome.failure) return outcome.result
       const { status, headers } = outcome.failure
-      if (status >= 500) throw new LostAnswer(new Refusal(url, outcome.failure).message)
-      if (status !== 429) throw new Refusal(url, outcome.failure)
+      const refusal = new Refusal(url, outcome.failure)
+      if (status >= 500) throw new LostAnswer(refusal.message, refusal)
+      if (status !== 429) throw refusal
       await this.waitForReset(headers)
     }
   }

@@ -128,6 +128,27 @@ test('a server that has stopped answering ends the pull, long before every blob 
   expect(new Set(asked).size).toBeLessThan(50)
 })
 
+test.for([
+  ['fails with a 500', (response) => sendJson(response, { error: 'InternalServerError' }, 500)],
+  ['breaks off', (response) => response.writeHead(200).write('start', () => response.destroy()) || true],
+])('a long run of blobs that each %s does not keep the later ones from the backup', async ([, fail]) => {
+  const { pullBlobs } = await hosting(await pictures(51), ({ index, response }) =>
+    index < 50 ? fail(response) : undefined,
+  )
+  const { failed, held } = await pullBlobs()
+  expect([failed.length, held.at(-1)]).toEqual([50, true])
+})
+
+test('a held blob that is damaged is fetched again, and no other', async () => {
+  const images = await pictures(3)
+  const { box, asked, command } = await hosting(images)
+  await box.ok(...command)
+  await box.ok('kv', 'put', `__repobase__/blobs/parts/${images[1].cid}/000000`, 'other', '--force')
+  expect(await box.json(...command)).toMatchObject({ blobs: { transferred: 1, failed: [] } })
+  expect(asked.slice(3)).toEqual([1])
+  await box.ok('verify')
+})
+
 test('a kill in the middle of a download leaves the blobs that were whole', async () => {
   const images = await pictures(2, 3e6)
   const { box, asked, command } = await hosting(images, async ({ index, attempt, response }) => {

@@ -1,12 +1,13 @@
 import type { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
+import { lackingBlobs } from '../../repo/blobs/audit.js'
 import { rawCid, withSpooled } from '../../repo/blobs/content.js'
-import { type BlobUse, listBlobs } from '../../repo/blobs/references.js'
+import type { BlobUse } from '../../repo/blobs/references.js'
 import { storeBlob } from '../../repo/blobs/store.js'
 import type { RepoBase } from '../../repo/repo-base.js'
-import { type Incoming, Refusal, xrpcUrl } from '../http.js'
+import { type Incoming, LostAnswer, Refusal, xrpcUrl } from '../http.js'
 import type { Remote } from '../remote.js'
-import { type BlobFailure, type BlobTransfer, Garbled, transferEach } from './transfer.js'
+import { type BlobFailure, type BlobTransfer, transferEach } from './transfer.js'
 
 const AT_ONCE = 12
 
@@ -16,9 +17,9 @@ export interface WantedBlob extends Pick<BlobUse, 'cid' | 'size' | 'records'> {
 
 export const LOST = 'the server does not have it'
 
-/** Fetches the blobs that records name and the store lacks. */
+/** Fetches the blobs that records name and the store lacks, or holds damaged. */
 export async function pullBlobs(repo: RepoBase, remote: Remote): Promise<BlobTransfer> {
-  const missing = await listBlobs(repo, { missing: true })
+  const missing = await repo.read((view) => lackingBlobs(view, remote.network.options.onProgress))
   const failed = await downloadBlobs(repo, remote, missing, 'Fetching')
   return { transferred: missing.length - failed.length, failed }
 }
@@ -59,7 +60,8 @@ function download(
   const store = ({ headers, chunks }: Incoming): Promise<void> => {
     onHeaders(headers)
     return withSpooled(chunks, bounds, async (content) => {
-      if (content.cid !== rawCid(cid)) throw new Garbled(`${bounds.name} does not match the blob's CID`)
+      // A transfer can end early without a sign, so wrong bytes are worth another try.
+      if (content.cid !== rawCid(cid)) throw new LostAnswer(`${bounds.name} does not match the blob's CID`)
       await storeBlob(repo, { ...content, cid }, expiresAt)
     })
   }

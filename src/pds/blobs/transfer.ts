@@ -2,7 +2,7 @@
 
 import { hasCode, type RepobaseError } from '../../base/errors.js'
 import { counted, firstFew, grouped } from '../../base/wording.js'
-import { LostAnswer, type Network } from '../http.js'
+import { LostAnswer, type Network, Refusal } from '../http.js'
 
 export interface BlobFailure {
   cid: string
@@ -21,11 +21,16 @@ export function describeFailure({ cid, records, reason }: BlobFailure): string {
   return `${cid} of ${firstFew(records)}: ${reason}`
 }
 
-/** A transfer can end early without a sign, so wrong bytes are worth another try. */
-export class Garbled extends LostAnswer {}
-
-/** After this many blobs in a row without an answer, it is the server that is at fault. */
+/**
+ * After this many blobs in a row without an answer, it is the server that is at fault. Those that it
+ * answers badly do not count: every later run meets them in a row, and would never get past them.
+ */
 const MOST_UNANSWERED = 24
+
+/** A 500 is the server's own word on one request, where a 502, 503 or 504 says that it is down. */
+function isSilence(error: unknown): boolean {
+  return error instanceof LostAnswer && !(error.cause instanceof Refusal && error.cause.status === 500)
+}
 
 interface Pace {
   atOnce: number
@@ -52,12 +57,12 @@ export async function transferEach<Blob>(
   let done = 0
 
   async function attempt(blob: Blob): Promise<void> {
+    let answer: Headers | undefined
     try {
-      await network.retrying(() => move(blob, (headers) => (limits = headers)))
+      await network.retrying(() => move(blob, (headers) => (limits = answer = headers)))
       unanswered = 0
     } catch (error) {
-      const isUnanswered = error instanceof LostAnswer && !(error instanceof Garbled)
-      unanswered = isUnanswered ? unanswered + 1 : 0
+      unanswered = !answer && isSilence(error) ? unanswered + 1 : 0
       const isOfThisBlob = hasCode(error, 'network', 'limit', 'damaged', 'not_found')
       if (isOfThisBlob && unanswered < MOST_UNANSWERED) failures.set(blob, error)
       else fatal.push(error)
