@@ -89,6 +89,20 @@ describe.skipIf(lacking('the reference PDS', hasPds))('blobs on the reference PD
     expect(await box.ok('kv', 'scan', '__repobase__/blobs/')).toBe('')
   })
 
+  test('a saved blob outlasts history while a draft names it', async () => {
+    const [image] = await pictures(1)
+    const { box, push, serves } = await pulled([image])
+    const draft = [postKey(1), JSON.stringify(postWith(image.ref))]
+    await box.ok('put', ...draft, '--ttl', '90d')
+    await box.ok('delete', postKey(0))
+    await box.ok(...push)
+    box.clock.advance(40 * DAY)
+    expect(await box.json('blobs', '--missing')).toEqual([])
+    await box.ok('put', ...draft)
+    await box.ok(...push)
+    expect(await serves(image)).toBe(true)
+  })
+
   test('a blob is saved when another writer leaves ours as its last reference during the push', async () => {
     const [shared] = await pictures(1)
     const { box, account, push, holds } = await pulled([shared], async ({ method, number }) => {

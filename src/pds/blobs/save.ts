@@ -4,6 +4,7 @@ import { blobsOf } from '../../atproto/value/blobs.js'
 import { type ErrorCode, hasCode, RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
 import { prolongBlobs } from '../../repo/blobs/held.js'
+import { namedBlobs } from '../../repo/blobs/references.js'
 import { RECORD_TYPE } from '../../repo/entry.js'
 import { readExpiringReplaced } from '../../repo/history/history.js'
 import type { RepoBase } from '../../repo/repo-base.js'
@@ -51,11 +52,21 @@ export async function saveBlobs(repo: RepoBase, remote: Remote, cids: readonly s
   const failures = await downloadBlobs(repo, remote, lacking, 'Saving').catch((error: unknown) => {
     throw hasCode(error, 'network', 'io', 'denied') ? unsaved(error.code, 'the blobs', error.message) : error
   })
+  await keepNamed(repo, cids)
   for (const { cid, records } of failures.filter(({ reason }) => reason === LOST)) {
     remote.network.options.onNotice?.(`The server has already lost the blob ${cid} of ${records[0]}.`)
   }
   const causes = failures.filter(({ reason }) => reason !== LOST).map(describeFailure)
   if (causes.length > 0) throw unsaved('network', counted(causes.length, 'blob'), firstFew(causes))
+}
+
+/** Scratch may name a blob that the server drops, and so may an edit that was made during the push. */
+async function keepNamed(repo: RepoBase, cids: readonly string[]): Promise<void> {
+  await repo.change({}, async (set) => {
+    const named = await namedBlobs(set)
+    const kept = cids.filter((cid) => named.has(cid))
+    await prolongBlobs(set.writer!, kept)
+  })
 }
 
 function unsaved(code: ErrorCode, blobs: string, cause: string): RepobaseError {
