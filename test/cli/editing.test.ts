@@ -225,6 +225,7 @@ describe('history', () => {
     expect(await box.json('compact', '--yes', '--tombstones-before', '1h')).toEqual({
       changeSets: 4,
       blobs: 0,
+      keptBlobs: 0,
       tombstones: 1,
     })
     expect([

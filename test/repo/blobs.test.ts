@@ -87,6 +87,21 @@ describe.for(['sqlite', 'postgres'])('in %s', (driver) => {
     },
   )
 
+  it.for([[postKey(0)], [postKey(0), postKey(1)], [POST, '--all', '--yes']])(
+    'restore %# from a store brings the blobs of what comes back, and no others',
+    async (words) => {
+      const images = await pictures(2)
+      const backup = await stocked(images)
+      const box = await open()
+      await box.ok('import', backup.path('a.car'))
+      await box.ok('delete', postKey(0))
+      await box.ok('restore', ...words, '--source', backup.db, '--dry-run')
+      expect(await holds(box, images[0])).toBe(false)
+      await box.ok('restore', ...words, '--source', backup.db)
+      expect([await holds(box, images[0]), await holds(box, images[1])]).toEqual([true, false])
+    },
+  )
+
   it('compact drops the blobs that no record names, and nothing before that does', async () => {
     const [kept, deleted] = await pictures(2, MiB + 1)
     const box = await stocked([kept, deleted], await open())
@@ -115,8 +130,18 @@ test('compact keeps every blob while a gap is open, as the lost record may name 
   const cut = await carOf(postsWith([image]), { alter: (blocks) => blocks.slice(0, -1) })
   await box.ok('import', box.write('cut.car', cut), '--salvage')
   await put(box, image)
-  expect(await box.json('compact', '--yes')).toMatchObject({ blobs: 0 })
+  const { out, err } = await box.cli('compact', '--yes', '--json')
+  expect(JSON.parse(out)).toMatchObject({ blobs: 0, keptBlobs: 1 })
+  expect(err).toMatch(/still holds 1 unused blob.*gaps/)
   expect(await holds(box, image)).toBe(true)
+})
+
+test.for([60, 80, 100, 200])('the table of blobs has whole CIDs at %i columns', async (columns) => {
+  const [image] = await pictures(1)
+  const box = await stocked([image])
+  const { out } = await box.cli('blobs', { columns, env: { NO_COLOR: '1' } })
+  expect(out).toContain(image.cid)
+  expect(out).toContain(rev(0))
 })
 
 test('no other command sees the blobs', async () => {

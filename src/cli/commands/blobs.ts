@@ -8,7 +8,7 @@ import { readSource, SOURCE_OR_DB } from '../runtime/sources.js'
 const BLOBS: Layout<BlobUse> = {
   columns: ['cid', 'mimeType', 'size', 'legacy', 'records', 'held'],
   table: (screen) => [
-    { title: 'cid', text: (blob) => blob.cid, tone: 'name' },
+    { title: 'cid', text: (blob) => blob.cid, tone: 'name', whole: true },
     { title: 'type', text: (blob) => blob.mimeType },
     { title: 'size', text: (blob) => (blob.legacy ? 'legacy' : screen.bytes(blob.size)) },
     { title: 'held', text: (blob) => (blob.held ? 'yes' : null), tone: 'good', sparse: true },

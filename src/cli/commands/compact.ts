@@ -1,4 +1,5 @@
 import { formatMoment, parseMoment } from '../../base/time.js'
+import { counted } from '../../base/wording.js'
 import { compact, describeDropped } from '../../repo/history/compact.js'
 import { type ChangeFlags, changeOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
@@ -25,11 +26,15 @@ export const define: Define = (command, context) => {
       context.out.progress('Compacting', true)
       return compact(repo, { tombstonesBefore, dryRun, basis: preview?.basis })
     })
-    const { changeSets, tombstones, blobs } = summary
+    const { changeSets, tombstones, blobs, keptBlobs } = summary
     context.out.one(
-      { columns: ['changeSets', 'tombstones', 'blobs'] },
-      { changeSets, tombstones, blobs },
+      { columns: ['changeSets', 'tombstones', 'blobs', 'keptBlobs'] },
+      { changeSets, tombstones, blobs, keptBlobs },
       `${dryRun ? 'Would drop' : 'Dropped'} ${describeDropped(summary)}${cutoff}.`,
+    )
+    if (keptBlobs === 0) return
+    context.out.note(
+      `The store still holds ${counted(keptBlobs, 'unused blob')}, as a lost record may name any. Close the gaps and compact again.`,
     )
   })
 }

@@ -38,9 +38,10 @@ export const define: Define = (command, context) => {
     if (flags.source === undefined && namespace !== undefined) {
       throw new RepobaseError('usage', '--source-namespace needs --source, which may be this store')
     }
+    const onNotice = (message: string): void => context.out.note(message)
     if (flags.source === undefined) return restoreFrom(context, words, flags, { overwrite })
     await readSource(context, flags.source, { ...flags, namespace }, (source) =>
-      restoreFrom(context, words, flags, { overwrite, source }),
+      restoreFrom(context, words, flags, { overwrite, source, onNotice }),
     )
   })
 }

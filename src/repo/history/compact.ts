@@ -16,6 +16,8 @@ export interface CompactSummary {
   tombstones: number
   /** Those that no record names. */
   blobs: number
+  /** Those that no record names but that stay, as a record lost in a gap may name them. */
+  keptBlobs: number
   basis: number
 }
 
@@ -53,13 +55,13 @@ async function dropHistory(repo: RepoBase, options: CompactOptions): Promise<Com
   const { tombstonesBefore } = options
   let changeSets = 0
   let tombstones = 0
-  let blobs = 0
+  let unnamed = { blobs: 0, keptBlobs: 0 }
   const { basis } = await repo.change(options, async (set) => {
     for (const log = readLog(set.kv); !(await log.next()).done;) changeSets++
     for await (const page of set.kv.pages({ prefix: HISTORY_PREFIX })) {
       await set.writePlain(new Map(page.map(({ key }) => [key, undefined])))
     }
-    blobs = await dropUnnamedBlobs(set)
+    unnamed = await dropUnnamedBlobs(set)
     if (tombstonesBefore === undefined) return
     for await (const page of set.pages({ only: 'tombstones' })) {
       const old = page.filter(
@@ -69,5 +71,5 @@ async function dropHistory(repo: RepoBase, options: CompactOptions): Promise<Com
       tombstones += old.length
     }
   })
-  return { changeSets, tombstones, blobs, basis }
+  return { changeSets, tombstones, ...unnamed, basis }
 }

@@ -2,6 +2,7 @@ import { RepobaseError } from '../../base/errors.js'
 import { compareKeys } from '../../base/key-order.js'
 import { byKey, inPages } from '../../base/pages.js'
 import { firstFew } from '../../base/wording.js'
+import { copyBlobsOf } from '../blobs/upkeep.js'
 import type { Change } from '../change.js'
 import { isLive, type LiveEntry, type RepoEntry, sameContent } from '../entry.js'
 import { collectionPrefix, writableKey } from '../keys.js'
@@ -52,7 +53,7 @@ export async function restore(
     if (!isUsable(old, set.now)) throw noContent([key], options)
     const isBack = sameContent(old, current)
     changes.push(isBack ? { key, before: current, after: current } : bringBack(set, old, current))
-    if (!isBack) await set.write(changes)
+    if (!isBack) await writeBack(set, changes, options)
   })
   return { ...summary, changes }
 }
@@ -82,7 +83,7 @@ export async function restoreRecords(
         else if (!isUsable(old, set.now)) lacking.push(key)
         else if (!sameContent(old, current)) changes.push(bringBack(set, old, current))
       }
-      await set.write(changes)
+      await writeBack(set, changes, options)
     }
     if (lacking.length > 0) throw noContent(lacking, options)
   })
@@ -114,7 +115,7 @@ export async function restoreWhere(
         if (isLive(current) && !options.overwrite) skipped.push(old.key)
         else changes.push(bringBack(set, old, current))
       }
-      await set.write(changes)
+      await writeBack(set, changes, options)
     }
   })
   return { ...summary, skipped }
@@ -143,6 +144,16 @@ function isUsable(old: RepoEntry | undefined, now: number): old is LiveEntry {
 
 function bringBack(set: ChangeSet, old: LiveEntry, current: RepoEntry | undefined): Change {
   return set.editor.edit(old.key, current, old.bytes, old.expiresAt)
+}
+
+/** A backup that is a store gives the records' blobs too. */
+async function writeBack(
+  set: ChangeSet,
+  changes: Change[],
+  { source, onNotice }: RestoreOptions,
+): Promise<void> {
+  await set.write(changes)
+  if (source?.blobs) await copyBlobsOf(set, source, changes, onNotice)
 }
 
 function noContent(keys: string[], { source }: RestoreOptions): RepobaseError {
