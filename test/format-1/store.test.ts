@@ -1,67 +1,20 @@
 // store.db was written by release 1.0.0, on the first day of 2025 by its clock. It never changes.
 import { once } from 'node:events'
-import { copyFileSync, readFileSync, watch } from 'node:fs'
+import { watch } from 'node:fs'
 import { json } from 'node:stream/consumers'
-import Database from 'better-sqlite3'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { cidOf } from '../../src/index.js'
 import { blocksOf, carOf, DID, KEY_HEX, note, NOTE, notes, rev, signer } from '../support/cars.js'
+import { copyOfStore, thaw } from '../support/frozen-store.js'
 import { hostAccount, sendJson } from '../support/http.js'
 import { initdb, startPostgres } from '../support/postgres.js'
 import { lacking } from '../support/programs.js'
-import { sandbox, START } from '../support/sandbox.js'
+import { sandbox } from '../support/sandbox.js'
 
 const noPostgres = lacking('PostgreSQL', initdb)
 let postgres
 beforeAll(async () => void (postgres = noPostgres ? undefined : await startPostgres()))
 afterAll(() => postgres?.stop())
-
-/** A copy of the frozen store, as if it had been written just now. */
-function copyOfStore(box) {
-  const path = box.path('copy.db')
-  copyFileSync(new URL('store.db', import.meta.url), path)
-  box.clock.advance(Date.now() - START)
-  const db = new Database(path)
-  db.prepare('UPDATE entries SET expires_at = expires_at + ?').run(box.clock() - START)
-  return db
-}
-
-const drivers = {
-  async sqlite(box) {
-    const { name } = copyOfStore(box).close()
-    box.env.REPOBASE_DB = name
-    return {
-      content: async () => readFileSync(name),
-      format: async () => readFileSync(name).readUInt32BE(60),
-    }
-  },
-
-  /** The same rows, in the tables of format 1. */
-  async postgres(box) {
-    const url = (box.env.REPOBASE_DB = await postgres.createDatabase())
-    await postgres.query(url, readFileSync(new URL('postgres.sql', import.meta.url), 'utf8'))
-    const db = copyOfStore(box)
-    const insert = async (table, sql) => {
-      for (const values of db.prepare(sql).raw().all()) {
-        await postgres.query(url, {
-          text: `INSERT INTO ${table} VALUES (${values.map((_, at) => `$${at + 1}`)})`,
-          values,
-        })
-      }
-    }
-    await insert('kv_namespaces', 'SELECT name, version FROM namespaces')
-    await insert(
-      'kv_items',
-      `SELECT name, key, entries.version, created_at, updated_at, expires_at, content_type, metadata, value
-       FROM entries JOIN namespaces ON id = namespace`,
-    )
-    db.close()
-    return {
-      content: () => postgres.query(url, 'SELECT xmin::text, * FROM kv_items ORDER BY namespace, key'),
-      format: async () => (await postgres.query(url, 'TABLE kv_format'))[0].format,
-    }
-  },
-}
 
 async function expectWhole(box) {
   expect(await box.json('info')).toMatchObject({
@@ -101,12 +54,12 @@ async function expectWhole(box) {
   )
 }
 
-describe.for(Object.keys(drivers))('a store of format 1 in %s', (name) => {
+describe.for(Object.keys(thaw))('a store of format 1 in %s', (name) => {
   const it = test.skipIf(name === 'postgres' && noPostgres)
 
   it('reads whole with no write, and the same after its first', async () => {
     const box = sandbox()
-    const store = await drivers[name](box)
+    const store = await thaw[name](box, import.meta.url, postgres)
     const before = await store.content()
     await expectWhole(box)
     await box.ok('undo', '--dry-run')
@@ -120,7 +73,7 @@ describe.for(Object.keys(drivers))('a store of format 1 in %s', (name) => {
 
   it('undoes its history', async () => {
     const box = sandbox()
-    await drivers[name](box)
+    await thaw[name](box, import.meta.url, postgres)
     for (let times = 0; times < 4; times++) await box.ok('undo', '--yes')
     expect(await box.json('diff', box.write('first.car', await carOf(notes(4))))).toEqual([])
     expect(await box.json('verify', '--key', signer.didKey)).toMatchObject({
@@ -137,7 +90,7 @@ describe.for(Object.keys(drivers))('a store of format 1 in %s', (name) => {
 
   it('pushes its edits', async () => {
     const box = sandbox({ ATP_PASSWORD: 'a password' })
-    await drivers[name](box)
+    await thaw[name](box, import.meta.url, postgres)
     const odd = Buffer.from('omFiAWFhAQ', 'base64')
     const after = { [`${NOTE}/n0`]: note('edited'), [`${NOTE}/n2`]: note('note 2'), [`${NOTE}/odd`]: odd }
     const next = { cid: cidOf((await blocksOf(after, { revision: 3 })).commit), rev: rev(3) }
@@ -161,7 +114,7 @@ describe.for(Object.keys(drivers))('a store of format 1 in %s', (name) => {
 
 test('a kill while many gaps are migrated loses nothing', async () => {
   const box = sandbox()
-  const db = copyOfStore(box)
+  const db = copyOfStore(box, import.meta.url)
   const gaps = Array.from({ length: 30_000 }, (_, n) => ({
     key: `${NOTE}/lost${n}`,
     cid: cidOf(Buffer.from(`${n}`)),
