@@ -37,8 +37,9 @@ describe('diff with no argument', () => {
       { action: 'delete', oldCid: cids[`${POST}/${D}`], changes: null },
     ])
     const shown = await box.ok('diff', PLAIN)
-    for (const text of [cids[`${POST}/${A}`], cids[`${POST}/${D}`], '+ text: "new"'])
+    for (const text of [cids[`${POST}/${A}`], cids[`${POST}/${D}`], '+ text: "new"']) {
       expect(shown).toContain(text)
+    }
   })
 })
 
@@ -74,8 +75,9 @@ describe('show', () => {
       if (isLogged) expected.push(await box.json('diff', box.path('before.ndjson')))
     }
     expect(expected.length).toBeGreaterThan(8)
-    for (const [index, rows] of expected.entries())
+    for (const [index, rows] of expected.entries()) {
       expect(await box.json('show', `${index + 1}`)).toEqual(rows)
+    }
     expect(await box.json('show')).toEqual(expected.at(-1))
   })
 
@@ -84,7 +86,9 @@ describe('show', () => {
     await box.fails(3, 'show', '2')
     await box.fails(2, 'show', 'last')
     await box.ok('undo', '--yes')
-    for (const id of ['1', '2']) expect(await box.fails(3, 'show', id)).toContain('only the counts')
+    for (const id of ['1', '2']) {
+      expect(await box.fails(3, 'show', id)).toMatch(/only the counts.*import into an empty repo/)
+    }
   })
 })
 

@@ -68,6 +68,7 @@ describe.skipIf(lacking('the reference PDS', hasPds))('blobs on the reference PD
     expect(proxy.count('getBlob')).toBe(0)
     await box.ok(...push)
     await expect.poll(() => serves(image)).toBe(false)
+    expect(await box.fails(3, 'show')).toContain('show the edits that it sent')
     await box.ok('undo')
     box.clock.advance(40 * DAY)
     await box.ok(...push)
@@ -207,6 +208,10 @@ describe.skipIf(lacking('the reference PDS', hasPds))('blobs on the reference PD
     expect(await box.fails(1, ...push)).toMatch(new RegExp(`${images[4].cid}.*${postKey(4)}`))
     expect(await missing()).toBe(1)
     await box.ok('blob', 'put', box.write('found.jpg', images[4].bytes))
+    const stale = ['--db', box.path('stale.db')]
+    await box.ok('init', '--did', account.did, ...stale)
+    await box.ok('blob', 'put', box.path('found.jpg'), ...stale)
+    expect(await box.fails(1, ...push, ...stale)).toContain('no record here names it')
     expect(await box.json(...push)).toMatchObject({ blobs: { transferred: 1, failed: [] } })
     expect(await missing()).toBe(0)
     for (const { cid, bytes } of images) {

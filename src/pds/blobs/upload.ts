@@ -10,6 +10,7 @@ import { type BlobFailure, type BlobTransfer, transferEach } from './transfer.js
 
 const AT_ONCE = 4
 const NOT_HELD = 'the store does not hold it'
+const NOT_NAMED = 'the store holds it, but no record here names it; pull first'
 
 export type Upload = Pick<BlobUse, 'cid' | 'mimeType' | 'records'>
 
@@ -66,7 +67,10 @@ export async function pushMissingBlobs(
   const uploads = (await listBlobs(repo)).filter(({ cid, held }) => held && missing.has(cid))
   for (const { cid } of uploads) missing.delete(cid)
   const refused = dryRun ? [] : await uploadBlobs(repo, remote, uploads)
-  const lacking = [...missing].map(([cid, key]) => ({ cid, records: [key], reason: NOT_HELD }))
+  const held = await repo.read(async (view) => (await view.blobs()).all())
+  const lacking = [...missing].map(([cid, key]) => {
+    return { cid, records: [key], reason: held.has(cid) ? NOT_NAMED : NOT_HELD }
+  })
   return { transferred: uploads.length - refused.length, failed: [...refused, ...lacking] }
 }
 

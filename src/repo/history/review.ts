@@ -76,10 +76,11 @@ export async function* diffChangeSet(view: RepoView, id?: number): AsyncGenerato
     if (differences.length > 0) yield differences
   }
   if (isListed || change.created + change.updated + change.deleted === 0) return
-  throw new RepobaseError(
-    'not_found',
-    `history has only the counts of change set ${change.id}, not its records`,
-  )
+  const why =
+    change.kind === 'push'
+      ? 'it is a push, so show the edits that it sent'
+      : 'an import into an empty repo keeps no copies, and nor does the undo of an import'
+  throw new RepobaseError('not_found', `history has only the counts of change set ${change.id}: ${why}`)
 }
 
 /** History has what each write replaced. What it wrote is in the repo, or was replaced in its turn. */
