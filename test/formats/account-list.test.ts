@@ -10,6 +10,7 @@ test.for([
   'https://bsky.app/profile/ann.test?ref=x\nbsky.app/profile/did%3Aplc%3Abob/post/3k',
   '"ann.test",\n,\n"did:plc:bob",\n',
   '\uFEFF"Name","Handle","DID"\r\n"Ann, ""A.B"" #1",ann.test,\r\nB.Ob,old.test,did:plc:bob\r\n',
+  'bio,did,handle\n"two\nlines, b.test",,ann.test\n#1 fan; a\tb,did:plc:bob,old.test\n# the end',
   'name;handle\nFan # 1;ann.test\nBob;did:plc:bob',
   '\uFEFF["ann.test", "did:plc:bob"]',
   '{"handle":"ann.test"}\n{"did":"did:plc:bob","handle":"old.test"}\n',

@@ -8,8 +8,7 @@ import { readJsonValues } from '../json/text.js'
 /** The fields and columns that name an account, the surest first. */
 const NAMING = ['did', 'handle', 'account']
 
-/** A cell of a CSV or TSV row, in quotes or bare, and the separator after it. */
-const CELL = / *(?:"((?:[^"]|"")*)" *|([^,;\t]*))(?:[,;\t]|$)/gy
+const SEPARATORS = ',;\t'
 
 const PROFILE = /^(?:https?:\/\/)?(?:\w+\.)?bsky\.app\/profile\/([^/?#\s]+)/i
 
@@ -44,17 +43,14 @@ function inJson(bytes: Buffer, name: string): string[] {
 
 function inRows(text: string, name: string): string[] {
   const lines = text.replace(/^\uFEFF/, '').split(/\r\n|\r|\n/)
-  const rows = lines
-    .filter((line) => !line.trimStart().startsWith('#'))
-    .map(cellsOf)
-    .filter((cells) => cells.some(Boolean))
-  const header = rows.at(0)?.map((cell) => cell.toLowerCase()) ?? []
-  const columns = NAMING.map((title) => header.indexOf(title)).filter((column) => column >= 0)
-  if (columns.length > 0) {
-    return rows.slice(1).map((cells) => columns.map((column) => cells[column]).find(Boolean) ?? cells.join())
-  }
-  // Only a plain list has comments after an account: in a table, they could be part of a cell.
-  const bare = lines.map((line) => cellsOf(line.replace(/(^|\s)#.*/, '')).filter(Boolean))
+  const bare = lines.map((line) =>
+    rowsOf(line.replace(/(^|\s)#.*/, ''), SEPARATORS)
+      .flat()
+      .filter(Boolean),
+  )
+  const first = bare.findIndex((cells) => cells.length > 0)
+  const header = rowsOf(lines[first] ?? '', SEPARATORS).flat()
+  if (header.some((cell) => NAMING.includes(cell.toLowerCase()))) return inTable(lines.slice(first))
   const unclear = bare.find((cells) => cells.length > 1)
   if (!unclear) return bare.flat()
   refuse(
@@ -62,6 +58,25 @@ function inRows(text: string, name: string): string[] {
   )
 }
 
-function cellsOf(line: string): string[] {
-  return [...line.matchAll(CELL)].map(([, inQuotes, bare]) => (inQuotes ?? bare).trim())
+/** The first line is the header, and shows the separator. Only a whole row is a comment: a cell may hold a `#`. */
+function inTable(lines: string[]): string[] {
+  const separator = [...lines[0]].find((character) => SEPARATORS.includes(character)) ?? SEPARATORS
+  const [header, ...rows] = rowsOf(lines.join('\n'), separator)
+  const titles = header.map((title) => title.toLowerCase())
+  const columns = NAMING.map((title) => titles.indexOf(title)).filter((column) => column >= 0)
+  return rows
+    .filter((cells) => cells.some(Boolean) && !(cells.length === 1 && cells[0].startsWith('#')))
+    .map((cells) => columns.map((column) => cells[column]).find(Boolean) ?? cells.join())
+}
+
+/** A cell in quotes may hold separators and line breaks. */
+function rowsOf(text: string, separators: string): string[][] {
+  const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|([^${separators}\n]*))([${separators}\n]|$)`, 'gy')
+  const rows: string[][] = [[]]
+  for (const [, inQuotes, bare, end] of text.matchAll(cell)) {
+    rows.at(-1)!.push((inQuotes ?? bare).trim())
+    if (end === '\n') rows.push([])
+    if (end === '') break
+  }
+  return rows
 }
