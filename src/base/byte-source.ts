@@ -53,7 +53,9 @@ export async function bytesOfFile(descriptor: number, name: string): Promise<Byt
   forgotten.register(file, descriptor, file)
   if (file.size > WHOLE_BYTES) return file
   try {
-    const bytes = Buffer.from(new SharedArrayBuffer(file.size))
+    // Shared memory is always fresh, which makes it slow to fill. No second thread reads a small file.
+    const isSmall = file.size < SCAN_BYTES
+    const bytes = isSmall ? Buffer.allocUnsafeSlow(file.size) : Buffer.from(new SharedArrayBuffer(file.size))
     await readInHalves(descriptor, name, bytes)
     return new MemoryBytes(bytes)
   } finally {

@@ -1,4 +1,5 @@
 import { join } from 'node:path'
+import { RepobaseError } from '../base/errors.js'
 import { compareKeys } from '../base/key-order.js'
 import { counted, firstFew } from '../base/wording.js'
 import { isPostgresUrl } from '../kv/open.js'
@@ -6,6 +7,7 @@ import type { NamedSource } from '../repo/many/outcomes.js'
 import type { Source } from '../repo/source.js'
 import { COMMIT_FILE } from './dir/names.js'
 import { type SourceOptions, withSource } from './open.js'
+import { listedAccounts } from './pds/accounts.js'
 import { accountStoresIn, blobFolderIn, isFolder, namesIn } from './pds/data-folder.js'
 import type { ReadOptions } from './snapshot.js'
 
@@ -16,7 +18,7 @@ export interface FoundSource extends NamedSource {
 }
 
 export interface FindOptions extends SourceOptions {
-  /** Told what a folder holds besides its CARs. */
+  /** Told what a folder holds besides its CARs, and what of a data folder cannot be read. */
   onNotice?: (message: string) => void
 }
 
@@ -35,14 +37,27 @@ export function holdsManyRepos(location: string, { from }: SourceOptions = {}): 
 
 function sourcesInFolder(folder: string, options: FindOptions): FoundSource[] {
   if (options.from === 'dir' || !isFolder(folder)) return []
-  const accounts = accountStoresIn(folder).sort((a, b) => compareKeys(a.did, b.did))
+  // First, as a running PDS makes an account's folder before it lists the account.
+  const listed = listedAccounts(folder, options.onNotice)
+  const accounts = accountStoresIn(folder)
   if (accounts.length === 0) return carsIn(folder, options)
   const blobFolder = blobFolderIn(folder)
-  return accounts.map(({ did, path }) => ({
-    ...sourceAt(path, { ...options, from: 'pds' }),
-    name: did,
-    hosted: { did, blobFolder },
-  }))
+  const stored = new Set(accounts.map(({ did }) => did))
+  const lost = listed.filter((did) => !stored.has(did)).map((did) => ({ did, path: undefined }))
+  return [...accounts, ...lost]
+    .sort((a, b) => compareKeys(a.did, b.did))
+    .map(({ did, path }) => ({
+      ...(path ? sourceAt(path, { ...options, from: 'pds' }) : { read: () => refuseLost(folder) }),
+      name: did,
+      hosted: { did, blobFolder },
+    }))
+}
+
+async function refuseLost(folder: string): Promise<never> {
+  throw new RepobaseError(
+    'damaged',
+    `account.sqlite lists it, but it has no folder in ${join(folder, 'actors')}`,
+  )
 }
 
 function carsIn(folder: string, options: FindOptions): FoundSource[] {

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { gzipSync } from 'node:zlib'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { countBy, listRepos, openKv } from '../../src/index.js'
 import { carOf, note, NOTE, notes, rev } from '../support/cars.js'
@@ -47,6 +48,19 @@ test('verify and info give a row for each file of a folder, and a bad one stops 
     'damaged',
     2,
   ])
+})
+
+test('a file of a folder that is no CAR is named for what it is', async () => {
+  const box = await withCars()
+  box.write('cars/packed.car', gzipSync(await carOf(notes(1))))
+  expect((await rowsOf(box, 1, 'verify', box.cars)).err).toMatch(/packed\.car.*gzip/)
+})
+
+test('a command for one repo that is given many says how to go on', async () => {
+  const box = await withCars()
+  expect(await box.fails(2, 'list', '--db', box.cars)).toContain('-A')
+  await box.ok('import', '--each', box.cars)
+  expect(await box.fails(5, 'list')).toContain('-A')
 })
 
 test('several sources come in order of name, and one alone is still an object', async () => {

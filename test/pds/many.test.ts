@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto'
 import { readdirSync, readFileSync, renameSync, rmSync } from 'node:fs'
-import { join } from 'node:path'
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { dirname, join } from 'node:path'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
+import { accountStoresIn } from '../../src/formats/pds/data-folder.js'
 import { pullEach } from '../../src/index.js'
 import { carOf, didDocument, note, NOTE, notes } from '../support/cars.js'
 import { listen, sendJson } from '../support/http.js'
@@ -28,12 +29,14 @@ test("pulls run a few at a time, and none goes past a server's rate limit", asyn
     sendJson(response, didDocument(request.url.slice(1), pds.url)),
   )
   onTestFinished(() => [pds, plc].forEach((server) => server.close()))
+  const onNotice = vi.fn()
   async function sleep() {
     await expect.poll(() => seen.open).toBe(0)
     await new Promise((resolve) => setTimeout(resolve, 50))
     seen.used = 0
   }
-  const outcomes = await pullEach((await memoryRepo()).kv, dids, { plc: plc.url, sleep })
+  const outcomes = await pullEach((await memoryRepo()).kv, dids, { plc: plc.url, sleep, onNotice })
+  expect(onNotice).toHaveBeenCalledWith(expect.stringContaining(`${new URL(pds.url).host}: the rate limit`))
   expect(outcomes.map(({ did, result }) => [did, result?.created])).toEqual(dids.map((did) => [did, 1]))
   expect(seen.refused).toBe(0)
   expect(seen.mostOpen).toBeGreaterThan(1)
@@ -126,6 +129,11 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
       blob.ref.$link,
     )
     renameSync(elsewhere, join(network.folder, 'blobs'))
+
+    rmSync(dirname(accountStoresIn(network.folder).find(({ did }) => did === sound.did).path), {
+      recursive: true,
+    })
+    expect((await box.cli('verify', network.folder)).err).toContain(`${sound.did}: account.sqlite lists it`)
   }, 60_000)
 
   test.for(['SQLite', 'Postgres'])(
@@ -148,7 +156,9 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
         `@${ann.handle}\r\nnobody.test\r\n${away.did}\r\n${bob.did}\r\nat://${ann.did}\r\n`,
       )
 
-      const first = await box.cli('pull', '--each', list, ...servers)
+      expect(await box.fails(2, 'pull', list, ...servers)).toContain('--each')
+      const first = await box.cli('pull', '--each', box.path('lost.txt'), list, ...servers)
+      expect(first.err).toContain('lost.txt')
       expect(first.status).toBe(1)
       expect(first.err).toContain('nobody.test')
       expect(first.err).toContain(away.did)

@@ -3,7 +3,7 @@ import { RepobaseError } from '../../base/errors.js'
 import { pull, type PullOptions, type RepoOpener } from '../../pds/pull.js'
 import { type ChangeFlags, changeOptions, type SideFlags, sideOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
-import { type AllFlag, allReposOption } from '../flags/many.js'
+import { type AllFlag, allReposOption, isFile, LIKE_A_FILE } from '../flags/many.js'
 import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
 import { noteTransfer } from '../output/blobs.js'
 import { showCounts } from '../runtime/changes.js'
@@ -50,7 +50,9 @@ export const define: Define = (command, context) => {
     if (flags.each || flags.allRepos) {
       return (await import('../many/pull.js')).pullMany(context, accounts, flags, options)
     }
-    if (accounts.length > 1) throw new RepobaseError('usage', 'to pull several accounts, add --each')
+    if (accounts.length > 1 || accounts.some((word) => LIKE_A_FILE.test(word) && isFile(word))) {
+      throw new RepobaseError('usage', 'to pull several accounts, or a list of them, add --each')
+    }
     const account = accounts.at(0)
     const password = context.env('ATP_PASSWORD')
     const summary = await runImport(context, flags, account ?? 'its account', (run) =>

@@ -44,7 +44,11 @@ export async function verifyMany(
   if (blobFolder !== undefined && !isFolder(blobFolder)) {
     throw new RepobaseError('usage', `${blobFolder} is not a folder`)
   }
-  const outcomes = await withRepos(context, locations, flags, (repos) => verifyEach(repos, options))
+  const outcomes = await withRepos(context, locations, flags, (repos) => {
+    let done = 0
+    const onOutcome = (): void => out.progress(`Checked ${grouped(++done)} of ${grouped(repos.length)}`)
+    return verifyEach(repos, { ...options, onOutcome })
+  })
   const rows: Row[] = outcomes.map((outcome) => {
     const row = repoRow(outcome, (verdict) => ({ ...verdict, did: outcome.did }))
     return { ...row, ok: row.ok ?? false }

@@ -1,7 +1,9 @@
 import { looksLikeCar } from '../../atproto/car/reader.js'
 import { bytesInMemory } from '../../base/byte-source.js'
+import { refuse } from '../../base/errors.js'
 import { NO_HEAD } from '../../repo/source.js'
 import type { Input } from '../files/input.js'
+import { nameMistake } from '../files/mistakes.js'
 import type { ReadOptions, Snapshot } from '../snapshot.js'
 import { openCar, openCarFile, openCarStream } from './open.js'
 import { DamagedCar } from './source.js'
@@ -15,7 +17,7 @@ export function read(input: Input, options: ReadOptions): Promise<Snapshot> {
 
 /** What a server sends when nothing is new. It means something only to a repo that holds the commit. */
 function withoutCommit(name: string, error: DamagedCar): Snapshot {
-  const refuse = (): never => {
+  const fail = (): never => {
     throw error
   }
   const { missingCommit } = error
@@ -27,15 +29,18 @@ function withoutCommit(name: string, error: DamagedCar): Snapshot {
     size: 0,
     faults: [],
     notes: [],
-    get: async () => refuse(),
-    pages: refuse,
+    get: async () => fail(),
+    pages: fail,
   }
 }
 
 async function open(input: Input, options: ReadOptions): Promise<Snapshot> {
-  const { name, path, bytes } = input
+  const { name, path, bytes, start } = input
+  const isCar = looksLikeCar(start)
+  const mistake = isCar || input.isFolder ? undefined : nameMistake(start)
+  if (mistake) refuse(`${name} is not a CAR: ${mistake}`)
   if (bytes) return openCar(name, bytesInMemory(bytes), options)
   // What is no CAR may be an open database, whose locks a descriptor of our own would drop.
-  if (path !== undefined && looksLikeCar(input.start)) return openCarFile(name, path, options)
+  if (path !== undefined && isCar) return openCarFile(name, path, options)
   return openCarStream(name, input.chunks(), options)
 }

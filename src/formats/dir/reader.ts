@@ -33,7 +33,9 @@ export function readFolder(folder: string, did?: string): Snapshot {
       if (isFile && readRecordFile(folder, segments, collector)) records++
       else if (inner !== COMMIT_FILE) strays.add(inner)
     }
-    if (!commit && records === 0) refuse(`${folder} holds no records: there is no collection/rkey.json in it`)
+    if (!commit && records === 0) {
+      refuse(`${folder} holds no records: there is no collection/rkey.json in it`, 'no_record_files')
+    }
     if (strays.count > 0) {
       collector.notes.push(`passed over ${counted(strays.count, 'stray file')}: ${strays.firstFew()}`)
     }

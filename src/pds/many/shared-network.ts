@@ -5,9 +5,14 @@ export class SharedNetwork extends Network {
   readonly #servers = new Map<string, PacedServer>()
 
   override stream<T>(url: URL, init: Outgoing, read: (incoming: Incoming) => Promise<T>): Promise<T> {
-    const server = this.#servers.get(url.origin) ?? new PacedServer(this.options)
+    const server = this.#servers.get(url.origin) ?? this.#pacedServer(url)
     this.#servers.set(url.origin, server)
     return server.stream(url, init, read)
+  }
+
+  #pacedServer({ host }: URL): PacedServer {
+    const onNotice = (message: string): void => this.options.onNotice?.(`${host}: ${message}`)
+    return new PacedServer({ ...this.options, onNotice })
   }
 }
 

@@ -24,6 +24,7 @@ export class NoRepo extends RepobaseError {
     const names = ours.slice(0, MOST_LISTED).map(({ name }) => quoted(name))
     if (ours.length > names.length) names.push(`and ${ours.length - names.length} more`)
     const others = names.length > 0 ? `it has ${names.join(', ')}` : 'nor in any other'
-    return new RepobaseError('no_store', `${this.message}; ${others}`)
+    const reason = names.length > 0 ? 'other_namespace' : undefined
+    return new RepobaseError('no_store', `${this.message}; ${others}`, { reason })
   }
 }

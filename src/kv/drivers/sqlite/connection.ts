@@ -56,6 +56,14 @@ export class Connection {
     }
   }
 
+  /** As `forReading`, for one quick query of another program's open database. Not even its `-shm` file is written. */
+  static forGlancing(location: string): Connection {
+    const path = realPathOf(location)
+    if (!existsSync(`${path}-wal`) || !existsSync(`${path}-shm`)) return Connection.forReading(path)
+    const { pathToFileURL } = process.getBuiltinModule('node:url')
+    return new Connection(`${pathToFileURL(path).href}?readonly_shm=1`, { readonly: true })
+  }
+
   static #withoutLocks(path: string, stamp: string): Connection {
     const { pathToFileURL } = process.getBuiltinModule('node:url')
     const connection = new Connection(`${pathToFileURL(path).href}?immutable=1`, { readonly: true })
