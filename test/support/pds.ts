@@ -5,9 +5,9 @@ import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { buffer } from 'node:stream/consumers'
-import Database from 'better-sqlite3'
 import { onTestFinished } from 'vitest'
 import { accountStoresIn } from '../../src/formats/pds/data-folder.js'
+import { Connection } from '../../src/kv/drivers/sqlite/connection.js'
 import { listen } from './http.js'
 import { freePort } from './postgres.js'
 import { ROOT } from './programs.js'
@@ -103,7 +103,7 @@ export async function startPds(...sharedPlc) {
 /** Damages an account's store behind the back of its PDS. */
 export function alterStore({ folder }, { did }, sql) {
   const { path } = accountStoresIn(folder).find((store) => store.did === did)
-  new Database(path, { timeout: 5000 }).exec(sql).close()
+  Connection.forWriting(path).db.exec(`PRAGMA busy_timeout = 5000; ${sql}`).close()
 }
 
 /**
