@@ -99,6 +99,24 @@ describe('apply', () => {
     expect(await box.json('status')).toEqual([])
   })
 
+  test('a row of scratch stays scratch when it is put back, unless it is given a ttl', async () => {
+    const box = sandbox()
+    await box.ok('put', NOTE, 'draft', '{"text":"private"}', '--ttl', '1h')
+    const [row] = await box.json('list')
+    const input = (fields) => ({ stdin: JSON.stringify({ ...row, ...fields }) })
+    await box.ok('apply', '-', input({ action: 'put' }))
+    await box.ok('apply', '-', input({ action: 'create', rkey: 'copy' }))
+    expect((await box.json('list')).map(({ expiresAt }) => expiresAt)).toEqual([row.expiresAt, row.expiresAt])
+    await box.ok('apply', '-', input({ action: 'delete', rkey: 'copy' }))
+    await box.fails(2, 'apply', '-', input({ action: 'put', expiresAt: 'soon' }))
+
+    box.clock.advance(DAY)
+    expect(await box.fails(2, 'apply', '-', input({ action: 'put' }))).toMatch(/line 1.*lapsed/)
+    await box.ok('apply', '-', input({ action: 'put', ttl: 0 }))
+    expect(await box.json('list')).toEqual([{ ...row, expiresAt: undefined }])
+    expect(await box.json('tombstones')).toMatchObject([{ rkey: 'copy' }])
+  })
+
   test('takes the body of an applyWrites', async () => {
     const box = await imported()
     const call = (action, more) => ({

@@ -2,7 +2,7 @@ import { type Fields, isObject } from '../../atproto/value/encode.js'
 import { isDid } from '../../atproto/syntax.js'
 import { at, refuse } from '../../base/errors.js'
 import type { RecordWrite } from '../../repo/write/batch.js'
-import { parseDuration } from '../../base/time.js'
+import { parseDuration, readInstant } from '../../base/time.js'
 import { quoted } from '../../base/wording.js'
 import { readJsonValues } from '../json/text.js'
 
@@ -17,7 +17,7 @@ const FIELDS: Partial<Record<string, string>> = {
   ifAbsent: 'boolean',
 }
 /** What rows of `list` bring along. */
-const IGNORED = ['cid', 'version', 'updatedAt', 'expiresAt', 'raw', 'reason']
+const IGNORED = ['cid', 'version', 'updatedAt', 'raw', 'reason']
 
 /** Reads a batch: rows of `{action, collection, rkey, record, ...}`, or the body of an `applyWrites`. */
 export function readWrites(bytes: Buffer, name: string): RecordWrite[] {
@@ -51,7 +51,7 @@ function readWrite(row: unknown): RecordWrite {
   if (!isObject(row)) {
     refuse('a write is an object, like {"action":"put","collection":...,"rkey":...,"record":{...}}')
   }
-  const { ttl, ...fields } = row
+  const { ttl, expiresAt, ...fields } = row
   for (const [field, value] of Object.entries(fields)) {
     if (IGNORED.includes(field) || value === undefined) delete fields[field]
     else if (!Object.hasOwn(FIELDS, field)) {
@@ -60,5 +60,7 @@ function readWrite(row: unknown): RecordWrite {
   }
   const write = fields as Partial<RecordWrite>
   const duration = ttl === undefined ? undefined : parseDuration(JSON.stringify(ttl).replaceAll('"', ''))
-  return { ...write, action: write.action?.toLowerCase(), ttl: duration } as RecordWrite
+  const expiry =
+    expiresAt == null ? undefined : (readInstant(expiresAt as string) ?? refuse('"expiresAt" is not a date'))
+  return { ...write, action: write.action?.toLowerCase(), ttl: duration, expiresAt: expiry } as RecordWrite
 }

@@ -26,6 +26,8 @@ export interface RecordWrite extends Conditions {
   record?: unknown
   /** Milliseconds to live, which makes the record local scratch. */
   ttl?: number
+  /** From a row of scratch. A `put` or `create` keeps it, unless it has a `ttl`. */
+  expiresAt?: number
   /** The repo that the write is meant for. */
   did?: string
   /** Where the write came from, such as a line of a file, for messages. */
@@ -71,7 +73,7 @@ export class Batch {
           step.bytes === undefined
             ? checkRecord(step, mergePatch(editableRecord(kept!), step.record), this.#checks)
             : step.bytes
-        const expiresAt = kept && step.ttl === undefined ? kept.expiresAt : expiryOf(step.ttl, editor.now)
+        const expiresAt = kept && step.ttl === undefined ? kept.expiresAt : expiryAfter(step, editor.now)
         changes.set(key, editor.edit(key, before, bytes, expiresAt))
       })
     }
@@ -96,6 +98,15 @@ function prepare(write: RecordWrite, checks: Checks): Step {
         ? null
         : checkRecord({ collection, rkey }, record, checks)
   return { ...write, rkey, key, bytes }
+}
+
+function expiryAfter({ action, key, ttl, expiresAt }: Step, now: number): number | null {
+  if (ttl !== undefined || typeof expiresAt !== 'number' || action === 'delete') return expiryOf(ttl, now)
+  if (expiresAt > now) return expiryOf(expiresAt - now, now)
+  throw new RepobaseError(
+    'invalid_input',
+    `${key} is scratch that has lapsed; give it a ttl, or 0 to keep it`,
+  )
 }
 
 function checkConditions(step: Step, stored: RepoEntry | undefined, current: RepoEntry | undefined): void {
