@@ -82,6 +82,11 @@ export function cidOfDigest(digest: Digest): string {
   return formatCid(scratch)
 }
 
+/** For a CID that is known to be a block's. */
+export function digestOfCid(cid: string): Digest {
+  return digestAt(parseCid(cid)!, 0)
+}
+
 export function cidOf(block: Uint8Array): string {
   return cidOfDigest(digestOf(block))
 }

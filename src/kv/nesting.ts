@@ -76,7 +76,7 @@ function watched<T>(promise: Promise<T>, onAwait: () => void): Promise<T> {
 }
 
 /** Calls that are nested alike share a lane. One that queues only within its lane never waits for its caller. */
-export function currentLane(): string {
+function currentLane(): string {
   return enclosing()
     .map((scope) => scope.kind)
     .join()

@@ -1,5 +1,6 @@
 import { compareKeys, spanOf } from '../base/key-order.js'
 import { PAGE } from '../base/limits.js'
+import { countBefore } from '../base/search.js'
 import type { RepoEntry } from './entry.js'
 import type { EntryRange } from './source.js'
 
@@ -45,12 +46,6 @@ export class SortedEntries {
 
   /** The index of the first key that is not before `key`. */
   #seek(key: string): number {
-    let low = 0
-    for (let high = this.#keys.length; low < high;) {
-      const middle = (low + high) >>> 1
-      if (compareKeys(this.#keys.at(middle)!, key) < 0) low = middle + 1
-      else high = middle
-    }
-    return low
+    return countBefore(this.#keys.length, (index) => compareKeys(this.#keys.at(index)!, key) < 0)
   }
 }

@@ -30,7 +30,7 @@ export function findPath(blocks: BlockStore, root: string, key: string): KeyPath
 }
 
 /** By its CID or digest. Undefined if the block is missing, does not match its hash, or is no node. */
-export function loadNode(blocks: BlockStore, link: string): MstNode | undefined {
+function loadNode(blocks: BlockStore, link: string): MstNode | undefined {
   const content = getBlock(blocks, link)
   try {
     return content && readNode(content)

@@ -2,8 +2,7 @@ import { RepobaseError } from '../../base/errors.js'
 import { counted, grouped } from '../../base/wording.js'
 import type { PushPlan } from '../../pds/push/plan.js'
 import { push, type PushOptions } from '../../pds/push/push.js'
-import { NONE } from '../../repo/entry.js'
-import type { RecalledDifference } from '../../repo/history/review.js'
+import { differenceOfEdit, type RecalledDifference } from '../../repo/history/review.js'
 import { type ChangeFlags, changeOptions } from '../flags/changes.js'
 import { describeCommand } from '../flags/help.js'
 import { type NetworkFlags, networkOf, networkOptions } from '../flags/network.js'
@@ -68,11 +67,7 @@ async function askPassword(context: Context, server: string): Promise<string> {
 }
 
 function differencesIn({ writes, replaced }: PushPlan): RecalledDifference[] {
-  return writes.map(({ action, entry, base }) => {
-    const before = replaced.get(entry.key)
-    const forgotten = !before && base !== NONE ? { before: base } : undefined
-    return { action, key: entry.key, before, after: entry, forgotten }
-  })
+  return writes.map((edit) => differenceOfEdit(edit, replaced.get(edit.entry.key)))
 }
 
 function showFirstWrites({ out }: Context, plan: PushPlan): void {

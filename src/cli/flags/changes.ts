@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander'
+import type { Side } from '../../repo/upstream/follow.js'
 
 export interface ChangeFlags {
   dryRun?: boolean
@@ -16,6 +17,10 @@ export interface SideFlags {
   ours?: boolean
   theirs?: boolean
   replace?: boolean
+}
+
+export function preferredSide(flags: SideFlags): Side | undefined {
+  return (['ours', 'theirs'] as const).find((side) => flags[side])
 }
 
 export function sideOptions(command: Command): Command {

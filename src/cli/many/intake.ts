@@ -6,7 +6,7 @@ import { type Counts } from '../../repo/change.js'
 import type { Outcome } from '../../repo/many/outcomes.js'
 import type { ImportOptions } from '../../repo/upstream/import.js'
 import { describeReplacedScratch, type IntakeSummary } from '../../repo/upstream/intake.js'
-import type { ChangeFlags, SideFlags } from '../flags/changes.js'
+import { type ChangeFlags, preferredSide, type SideFlags } from '../flags/changes.js'
 import type { Layout } from '../output/layout.js'
 import { countsIn, describeCounts, totalOf } from '../runtime/changes.js'
 import type { Context } from '../runtime/context.js'
@@ -35,17 +35,18 @@ const INTAKES: Layout<RepoRow<Counts>> = { columns: ['name', 'did', 'created', '
 /** The rows come last, so that a reader who leaves early stops no write. */
 export async function runIntake<Summary extends IntakeSummary>(
   context: Context,
-  { dryRun, ours, theirs }: ChangeFlags & SideFlags,
+  flags: ChangeFlags & SideFlags,
   { flag, access, verb, run, more }: Intake<Summary>,
 ): Promise<void> {
   const { out } = context
+  const { dryRun } = flags
   await checkWholeStore(context, flag)
   expectManyPages()
   let done = 0
   const options: Options = {
     dryRun,
     skipBasis: true,
-    prefer: ours ? 'ours' : theirs ? 'theirs' : undefined,
+    prefer: preferredSide(flags),
     onNotice: (message) => out.note(message),
     onOutcome(outcome) {
       noteFailure(context, outcome)

@@ -1,6 +1,6 @@
 // `count`, `collections`, `info` and `sql` of many repos.
 
-import { type CountRow, Tally } from '../../inspect/count/tally.js'
+import { countBy, type CountRow, Tally } from '../../inspect/count/tally.js'
 import { type Info, infoOf } from '../../inspect/info.js'
 import type { SqlQuery } from '../../inspect/sql/query.js'
 import { type CollectionStats, listCollections } from '../../repo/query/collections.js'
@@ -46,9 +46,7 @@ export function countAll(context: Context, name: string | undefined, flags: Coun
 
 async function countsOf(source: Source, query: Query, by: string | undefined): Promise<Counted[]> {
   if (by === undefined) return [{ count: await countRecords(source, query) }]
-  const tally = new Tally({ ...query, by })
-  await tally.add(source)
-  return [...tally.rows()]
+  return countBy(source, { ...query, by })
 }
 
 export function showAllCollections(

@@ -42,21 +42,13 @@ export const DIFFERENCES: Layout<DifferenceRow> = {
   ],
 }
 
-export function rowOfCids(
-  action: Difference['action'],
-  key: string,
-  before: string,
-  after: string,
-): DifferenceRow {
-  const { collection, rkey } = splitKey(key)!
-  return { action, collection, rkey, oldCid: cidOrNull(before), newCid: cidOrNull(after) }
-}
-
 /** The row for a format: JSON has the changed fields, and a table the record's text. */
 export function differenceRow(difference: RecalledDifference, format: Format): DifferenceRow {
   const { action, key, before, after, forgotten } = difference
-  const oldCid = forgotten?.before ?? cidOfEntry(before)
-  const row = rowOfCids(action, key, oldCid, forgotten?.after ?? cidOfEntry(after))
+  const { collection, rkey } = splitKey(key)!
+  const oldCid = cidOrNull(forgotten?.before ?? cidOfEntry(before))
+  const newCid = cidOrNull(forgotten?.after ?? cidOfEntry(after))
+  const row: DifferenceRow = { action, collection, rkey, oldCid, newCid }
   if (format === 'table') row.text = textOf(difference)
   if (format !== 'json' && format !== 'ndjson') return row
   row.changes = forgotten

@@ -3,7 +3,7 @@ import { pendingEdits } from '../../repo/query/query.js'
 import type { Source } from '../../repo/source.js'
 import type { ImportOptions } from '../../repo/upstream/import.js'
 import { describeReplacedScratch, type IntakeSummary } from '../../repo/upstream/intake.js'
-import type { ChangeFlags, SideFlags } from '../flags/changes.js'
+import { type ChangeFlags, preferredSide, type SideFlags } from '../flags/changes.js'
 import { runChange } from './changes.js'
 import type { Context } from './context.js'
 import { writeRepo } from './stores.js'
@@ -23,7 +23,7 @@ export async function runImport<Summary extends IntakeSummary>(
   run: (options: Omit<ImportOptions, 'onProgress'>) => Promise<Summary>,
 ): Promise<Summary | undefined> {
   const { replace } = flags
-  const prefer = (['ours', 'theirs'] as const).find((side) => flags[side])
+  const prefer = preferredSide(flags)
   const dropped = await editsAtStake(context, flags)
   const deed = (): string => `drop ${counted(dropped, 'local edit')} and reset the repo to ${name}`
   const plan = { deed: dropped > 0 ? deed : undefined, counts: true }

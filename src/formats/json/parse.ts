@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { messageOf, refuse } from '../../base/errors.js'
+import { countBefore } from '../../base/search.js'
 import { quoted } from '../../base/wording.js'
 import type { Extent } from './extent.js'
 
@@ -38,13 +39,7 @@ function errorOffset(text: string, message: string): number {
     return Number(position?.[1] ?? text.trimEnd().length)
   }
   // V8 gives no position for this error, so find the shortest start of the text that raises it.
-  let low = 0
-  for (let high = text.length; high - low > 1;) {
-    const middle = (low + high) >>> 1
-    if (hasBadToken(text.slice(0, middle))) high = middle
-    else low = middle
-  }
-  return low
+  return countBefore(text.length, (last) => !hasBadToken(text.slice(0, last + 1)))
 }
 
 function hasBadToken(text: string): boolean {

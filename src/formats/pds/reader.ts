@@ -6,6 +6,7 @@ import { CID_BYTES, digestAt, formatCid, parseCid } from '../../atproto/cid.js'
 import { sliceOf, WHOLE_BYTES } from '../../base/byte-source.js'
 import { RepobaseError } from '../../base/errors.js'
 import { checkSize, LIMITS } from '../../base/limits.js'
+import { countBefore } from '../../base/search.js'
 import { asStoreError, Connection, patiently } from '../../kv/drivers/sqlite/connection.js'
 import { APPLICATION_ID } from '../../kv/drivers/sqlite/schema.js'
 import type { Audit } from '../../repo/source.js'
@@ -116,14 +117,7 @@ class BlockTable implements BlockStore {
   find(cid: DataView, at: number): number {
     const text = formatCid(new Uint8Array(cid.buffer, cid.byteOffset + at, CID_BYTES))
     const row = this.#get<[number]>('SELECT rowid FROM repo_block WHERE cid = ?', text)
-    if (!row) return -1
-    let low = 0
-    for (let high = this.size; low < high;) {
-      const middle = (low + high) >>> 1
-      if (this.#rowids[middle] < row[0]) low = middle + 1
-      else high = middle
-    }
-    return low
+    return row ? countBefore(this.size, (index) => this.#rowids[index] < row[0]) : -1
   }
 
   load(number: number): Block {

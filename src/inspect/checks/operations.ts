@@ -1,5 +1,5 @@
 import { binaryCid, type BlockStore, findBlock } from '../../atproto/car/blocks.js'
-import { cidOfDigest, type Digest, digestAt } from '../../atproto/cid.js'
+import { cidOfDigest, digestOfCid } from '../../atproto/cid.js'
 import type { CommitEvent, Operation } from '../../atproto/commit-event.js'
 import type { Fault } from '../../atproto/fault.js'
 import { findPath } from '../../atproto/mst/path.js'
@@ -57,10 +57,6 @@ export function checkOperations(event: CommitEvent, root: string, allBlocks: () 
 
 /** Stands for a record whose CID is not known. */
 const ANY = 'any'
-
-function digestOfCid(cid: string): Digest {
-  return digestAt(binaryCid(cid)!, 0)
-}
 
 /** The CID under a key, null if there is none, or undefined if the blocks do not show it. */
 function recordAt(

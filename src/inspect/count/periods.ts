@@ -10,7 +10,7 @@ export interface Period {
 
 const WEEKDAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun']
 
-export const PERIODS = {
+const PERIODS = {
   year: {
     numberOf: (time) => new Date(time).getUTCFullYear(),
     nameOf: (year) => padded(year, 4),

@@ -1,3 +1,4 @@
+import { RepobaseError } from '../../base/errors.js'
 import { spanOf } from '../../base/key-order.js'
 import { NO_METADATA } from '../../kv/checks.js'
 import type { ReadTransaction } from '../../kv/transaction.js'
@@ -29,6 +30,12 @@ export interface LogEntry extends Counts {
   lasting?: number
   /** What an import replaced. */
   upstream?: ReturnType<typeof upstreamToJson>
+}
+
+export type Logged = LogEntry & { undone: boolean }
+
+export function notInLog(lack: string): RepobaseError {
+  return new RepobaseError('not_found', `${lack}; history lasts 30 days, or until compact`)
 }
 
 /** One write of a change set: what the key held, and the CID that it was given. */
@@ -89,7 +96,7 @@ function decodeReplaced(page: Buffer): Replaced[] {
 }
 
 /** Change sets, newest first. */
-export async function* readLog(kv: ReadTransaction): AsyncGenerator<LogEntry & { undone: boolean }> {
+export async function* readLog(kv: ReadTransaction): AsyncGenerator<Logged> {
   const undone = new Set<number | undefined>()
   for await (const page of kv.select(spanOf({ prefix: LOG }), { reverse: true, pageSize: 16 })) {
     for (const { value } of page) {

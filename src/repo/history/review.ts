@@ -8,7 +8,7 @@ import { type PendingEdit, pendingEdits } from '../query/query.js'
 import { SortedEntries } from '../sorted-entries.js'
 import type { Source } from '../source.js'
 import type { RepoView } from '../view.js'
-import { type LogEntry, readLog, readReplaced, type Replaced } from './history.js'
+import { type Logged, notInLog, readLog, readReplaced, type Replaced } from './history.js'
 import { findVersions, type MayHaveHistory, replacedVersions } from './replaced.js'
 
 /** A difference read from history, which may have kept only the CID of a side. That side is then undefined. */
@@ -38,16 +38,21 @@ export async function* diffPending(
   yield* inPages(await differencesOfEdits(source, edits))
 }
 
-export async function differencesOfEdits(
+async function differencesOfEdits(
   { kv }: MayHaveHistory,
-  edits: readonly Pick<PendingEdit, 'action' | 'entry' | 'base'>[],
+  edits: PendingEdit[],
 ): Promise<RecalledDifference[]> {
   const replaced = kv && (await replacedVersions({ kv }, edits))
-  return edits.map(({ action, entry, base }) => {
-    const before = recalled(entry.key, replaced?.get(entry.key))
-    const forgotten = before || base === NONE ? undefined : { before: base }
-    return { action, key: entry.key, before, after: entry, forgotten }
-  })
+  return edits.map((edit) => differenceOfEdit(edit, recalled(edit.entry.key, replaced?.get(edit.entry.key))))
+}
+
+/** `before` is the record that the edit replaces, if that is still to be had. */
+export function differenceOfEdit(
+  { action, entry, base }: PendingEdit,
+  before: RepoEntry | undefined,
+): RecalledDifference {
+  const forgotten = before || base === NONE ? undefined : { before: base }
+  return { action, key: entry.key, before, after: entry, forgotten }
 }
 
 function recalled(key: string, bytes: Buffer | undefined): RepoEntry | undefined {
@@ -55,10 +60,9 @@ function recalled(key: string, bytes: Buffer | undefined): RepoEntry | undefined
 }
 
 /** The change set with this id, or the latest. */
-export async function findChangeSet({ kv }: RepoView, id?: number): Promise<LogEntry & { undone: boolean }> {
+export async function findChangeSet({ kv }: RepoView, id?: number): Promise<Logged> {
   for await (const entry of readLog(kv)) if (id === undefined || entry.id === id) return entry
-  const lack = id === undefined ? 'there is no change set' : `there is no change set ${id}`
-  throw new RepobaseError('not_found', `${lack}; history lasts 30 days, or until compact`)
+  throw notInLog(id === undefined ? 'there is no change set' : `there is no change set ${id}`)
 }
 
 /** What one change set did: the one with this id, or the latest. */

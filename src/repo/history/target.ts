@@ -1,9 +1,7 @@
 import { RepobaseError } from '../../base/errors.js'
 import type { RepoView } from '../view.js'
 import { cidOfEntry, fromKv } from '../entry.js'
-import { type LogEntry, readLog, readReplaced } from './history.js'
-
-type Logged = LogEntry & { undone: boolean }
+import { type LogEntry, type Logged, notInLog, readLog, readReplaced } from './history.js'
 
 /** A change set that can be undone, and all those after it, newest first. */
 export interface Target {
@@ -30,8 +28,7 @@ export async function findTarget(view: RepoView, id?: number): Promise<Target> {
     }
     later.push(entry)
   }
-  const lack = id === undefined ? 'there is nothing to undo' : `there is no change set ${id}`
-  throw new RepobaseError('not_found', `${lack}; history lasts 30 days, or until compact`)
+  throw notInLog(id === undefined ? 'there is nothing to undo' : `there is no change set ${id}`)
 }
 
 export async function nextUndo(view: RepoView, id?: number): Promise<LogEntry> {

@@ -1,11 +1,12 @@
 // The tree is a function of its keys. So its root follows from an outline: the keys of layer 4 and up
 // (one in 256), and the CID of the subtree after each. A small change reads only the sections that it is in.
 
-import { type Digest, digestAt, digestOf, parseCid } from '../../../atproto/cid.js'
+import { type Digest, digestOf, digestOfCid } from '../../../atproto/cid.js'
 import { MstBuilder } from '../../../atproto/mst/builder.js'
 import { layerOf } from '../../../atproto/mst/node.js'
 import { walkMst } from '../../../atproto/mst/walk.js'
 import { compareKeys } from '../../../base/key-order.js'
+import { countBefore } from '../../../base/search.js'
 import { isLive, NONE, type RepoEntry, withoutScratch } from '../../entry.js'
 import type { SignedTree, Source } from '../../source.js'
 
@@ -30,10 +31,6 @@ export type Outline = Section[]
 export interface OutlinedTree {
   root: string
   outline(): Outline
-}
-
-export function digestOfCid(cid: string): Digest {
-  return digestAt(parseCid(cid)!, 0)
 }
 
 /** Undefined where upstream has no record. */
@@ -112,13 +109,7 @@ export function outlineOfTree({ blocks, root }: SignedTree): Outline {
 
 /** The index of the section that a key starts, or lies in. */
 export function sectionOf(outline: Outline, key: string): number {
-  let low = 0
-  for (let high = outline.length; high - low > 1;) {
-    const middle = (low + high) >>> 1
-    if (compareKeys(outline[middle].key, key) <= 0) low = middle
-    else high = middle
-  }
-  return low
+  return countBefore(outline.length, (index) => compareKeys(outline[index].key, key) <= 0) - 1
 }
 
 /** The outline after the upstream has changed at some keys. */

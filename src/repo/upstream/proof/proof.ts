@@ -1,6 +1,6 @@
 // The upstream is proven when the records, with pending edits taken back, give the root of the commit.
 
-import { readCommit } from '../../../atproto/commit.js'
+import { commitProblems, readCommit } from '../../../atproto/commit.js'
 import type { Write } from '../../../kv/types.js'
 import { OWN_PREFIX } from '../../keys.js'
 import type { Head, Source } from '../../source.js'
@@ -27,7 +27,8 @@ export async function rootAfresh(source: Source): Promise<string> {
 /** An export whose records give the root of the commit that it states is as proven as the store that wrote it. */
 export async function withStatedCommit(source: Source): Promise<Source> {
   const commit = source.statedCommit && readCommit(source.statedCommit)
-  if (commit?.did !== source.head.did || commit.data !== (await rootAfresh(source))) return source
+  const isUsable = commit?.did === source.head.did && commitProblems(commit).length === 0
+  if (!isUsable || commit.data !== (await rootAfresh(source))) return source
   const { rev, bytes } = commit
   return { ...source, head: { ...source.head, rev, floor: rev, commit: bytes }, proves: async () => true }
 }
