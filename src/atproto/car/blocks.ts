@@ -14,7 +14,7 @@ export interface BlockStore {
   /** As `findEach`, but faster. */
   findAll?(cids: DataView, offsets: readonly number[], count: number, found: number[]): void
   /** A hint that these blocks are about to be read. */
-  prefetch?(numbers: readonly number[]): void
+  prefetch?(numbers: Uint32Array): void
   /** Throws if blocks that were checked may have changed since. */
   checkUnchanged?(): void
   /** What a second thread needs to read the same blocks, if it can. */

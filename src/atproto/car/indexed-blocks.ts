@@ -30,17 +30,20 @@ export class IndexedBlocks implements BlockStore {
   #rows: Int32Array
   /** A hash table of block numbers plus one, at most half full. */
   #slots: Int32Array
+  /** The binary CIDs of the first blocks, so that finding those reads nothing. */
+  readonly #cids: DataView
   readonly #intactOriginals = new Set<number>()
   /** A `find` reads the block that a `load` will ask for next. */
   #lastNumber = -1
   #last: Block | undefined
 
-  /** A good guess at `expected` saves growing. */
-  constructor(medium: Medium, expected = 0) {
+  /** A good guess at `expected` saves growing. Where reads are slow, keep the CIDs of up to `kept` blocks. */
+  constructor(medium: Medium, expected = 0, kept = 0) {
     const capacity = 2 ** Math.ceil(Math.log2(Math.max(expected, 64)))
     this.#medium = medium
     this.#rows = sharedIntegers(capacity * ROW)
     this.#slots = new Int32Array(capacity * 2)
+    this.#cids = new DataView(new ArrayBuffer(kept * CID_BYTES))
   }
 
   /** These can be loaded, but not found. */
@@ -54,6 +57,10 @@ export class IndexedBlocks implements BlockStore {
   /** Notes the block at `position`, whose binary CID is at `at`. `length` includes the CID. */
   add(cid: DataView, at: number, position: number, length: number): void {
     if (this.size * ROW === this.#rows.length) this.#grow()
+    const kept = this.size * CID_BYTES
+    if (kept < this.#cids.byteLength) {
+      for (let i = 0; i < CID_BYTES; i += 4) this.#cids.setInt32(kept + i, cid.getInt32(at + i, true), true)
+    }
     const row = this.size++ * ROW
     this.#rows[row + HASH] = this.#hash(cid, at)
     this.#rows[row + LENGTH] = length
@@ -106,7 +113,7 @@ export class IndexedBlocks implements BlockStore {
   }
 
   /** Brings the start of each block into the processor's cache. In tight loops the waits overlap. */
-  prefetch(numbers: readonly number[]): void {
+  prefetch(numbers: Uint32Array): void {
     const { words } = this.#medium
     if (!words || words.byteLength >= HIGH) return
     const rows = this.#rows
@@ -155,10 +162,15 @@ export class IndexedBlocks implements BlockStore {
   /** The slot that holds the CID's block, or else the empty one where it belongs. */
   #slotOfCid(cid: DataView, at: number, hash: number): number {
     for (let slot = this.#slotOf(hash, hash); ; slot = this.#slotOf(hash, slot + 1)) {
-      if (this.#slots[slot] === 0) return slot
-      const { words, cidAt } = this.load(this.#slots[slot] - 1)
-      if (isSameCid(words, cidAt, cid, at)) return slot
+      if (this.#slots[slot] === 0 || this.#hasCid(this.#slots[slot] - 1, cid, at)) return slot
     }
+  }
+
+  #hasCid(number: number, cid: DataView, at: number): boolean {
+    const kept = number * CID_BYTES
+    if (kept < this.#cids.byteLength) return isSameCid(this.#cids, kept, cid, at)
+    const { words, cidAt } = this.load(number)
+    return isSameCid(words, cidAt, cid, at)
   }
 
   #place(): void {

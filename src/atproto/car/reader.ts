@@ -24,6 +24,8 @@ export interface Car {
 
 /** The usual size of a block, for a guess at their number. */
 const USUAL_BLOCK_BYTES = 300
+/** For a file that is read in place. They save a read for each link, and take at most 50 MB. */
+const KEPT_CIDS = 1_380_000
 /** More than a frame's length and the part of any real CID that says how long it is. */
 const HEAD_BYTES = 256
 
@@ -31,7 +33,8 @@ const HEAD_BYTES = 256
 export function readCar(input: ByteSource | Uint8Array): Car {
   const file = input instanceof Uint8Array ? bytesInMemory(input) : input
   const { root, end } = readHeader(file)
-  const blocks = new IndexedBlocks(file, Math.min(file.size / USUAL_BLOCK_BYTES, 2 ** 21))
+  const expected = Math.min(file.size / USUAL_BLOCK_BYTES, 2 ** 21)
+  const blocks = new IndexedBlocks(file, expected, file.words ? 0 : KEPT_CIDS)
   const frame = new Frame(file, end)
   let foreign = 0
   let fault: Fault | undefined

@@ -1,7 +1,7 @@
 import type { Block, BlockStore } from '../../atproto/car/blocks.js'
 import { spanOf } from '../../base/key-order.js'
 import { PAGE } from '../../base/limits.js'
-import type { Facts, RepoEntry } from '../../repo/entry.js'
+import type { Facts, LiveEntry } from '../../repo/entry.js'
 import type { EntryRange } from '../../repo/source.js'
 import type { Listed, RecordList } from './record-list.js'
 
@@ -15,23 +15,23 @@ export class TreeEntries {
     this.#facts = { edit: 0, seen: rev, base: null }
   }
 
-  of(records: readonly Listed[]): RepoEntry[] {
+  of(records: readonly Listed[]): LiveEntry[] {
     const entries = records.map((record) => this.#entry(record))
     this.#blocks.checkUnchanged?.()
     return entries
   }
 
-  pages(list: RecordList, range: EntryRange = {}): AsyncGenerator<RepoEntry[]> {
+  pages(list: RecordList, range: EntryRange = {}): AsyncGenerator<LiveEntry[]> {
     const wantsNone = range.only === 'tombstones' || range.pending
     return this.pagesOf(wantsNone ? [] : list.within(spanOf(range), range.reverse), range.pageSize)
   }
 
-  async *pagesOf(listed: Iterable<Listed[]>, firstSize = Infinity): AsyncGenerator<RepoEntry[]> {
+  async *pagesOf(listed: Iterable<Listed[]>, firstSize = Infinity): AsyncGenerator<LiveEntry[]> {
     let most = Math.min(firstSize, PAGE.entries)
-    let page: RepoEntry[] = []
+    let page: LiveEntry[] = []
     let bytes = 0
     for (const records of listed) {
-      this.#blocks.prefetch?.(records.map(({ block }) => block))
+      this.#blocks.prefetch?.(new Uint32Array(records.map(({ block }) => block)))
       for (const record of records) {
         const entry = this.#entry(record)
         bytes += entry.bytes.length
@@ -52,7 +52,7 @@ export class TreeEntries {
   }
 }
 
-class CarEntry implements RepoEntry {
+class CarEntry implements LiveEntry {
   key: string
   bytes: Buffer
   facts: Facts
