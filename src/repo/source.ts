@@ -4,7 +4,7 @@ import { type Reason, RepobaseError } from '../base/errors.js'
 import type { KeyRange } from '../base/key-order.js'
 import type { Size } from '../kv/types.js'
 import type { HeldBlobs } from './blobs/held.js'
-import type { RepoEntry } from './entry.js'
+import type { LiveEntry, RepoEntry } from './entry.js'
 
 /** Whose records these are, and the signed snapshot that they rest on. */
 export interface Head {
@@ -35,6 +35,14 @@ export interface EntryRange extends KeyRange {
 
 /** A reserved key of a StateBase, with its value as JSON text. */
 export type ReservedEntry = [key: string, json: string]
+
+export interface LineRequest {
+  format: 'ndjson' | 'tsv'
+  /** Empty, or that of one collection. */
+  prefix: string
+  /** Makes the same lines from entries, for the records that a source has no quicker way for. */
+  linesOf: (pages: AsyncIterable<LiveEntry[]>) => AsyncIterable<Uint8Array>
+}
 
 export interface Audit {
   problems: Fault[]
@@ -90,6 +98,8 @@ export interface Source {
   reserved?(): AsyncIterable<ReservedEntry[]>
   /** Set where the records lie in the blocks of a signed tree. */
   readonly tree?: SignedTree
+  /** A line for each record, where that is quicker than making them from `pages`. */
+  lines?(request: LineRequest): AsyncIterable<Uint8Array>
   /** The records that may have a fault in their key or content, where the rest of `size` are known to have none. */
   suspects?(): AsyncIterable<RepoEntry[]>
 }

@@ -89,6 +89,7 @@ describe.skipIf(lacking('a second core', availableParallelism() > 1))('the secon
     // For the CAR, the first answer is that its blocks are hashed.
     const died = { status: 5, err: expect.stringMatching(/second thread died/) }
     expect(await list(car, { DIE_AT: '1' })).toMatchObject({ ...died, out: '' })
+    expect(await list(car, { DIE_AT: '3' })).toMatchObject(died)
     expect(await list(box.db, { DIE_AT: '3' })).toMatchObject(died)
   })
 
@@ -115,6 +116,23 @@ describe.skipIf(lacking('a second core', availableParallelism() > 1))('the secon
     expect(byRkey.n23500).toMatchObject({ edit: box.clock(), base: rows[13_500].cid })
     expect(byRkey.n24000x).toHaveProperty('expiresAt')
     expect(byRkey.n25000).toMatchObject({ deleted: true })
+  })
+
+  test('lists a CAR, or one collection of it, as a store of the same records is listed', async () => {
+    const box = sandbox()
+    // Records that are odd, too large for a page or under an unusual key, around two more collections.
+    const large = Array.from({ length: 6 }, (_, number) => [`${NOTE}s/${number}`, note('x'.repeat(900_000))])
+    const odd = ['com.example.a/odd', Buffer.from('a2616201616102', 'hex')]
+    const car = box.write(
+      'a.car',
+      await carOf([odd, ['com.example.a/雨', note('rain')], ...records, ...large]),
+    )
+    await box.ok('import', car)
+    for (const words of [[], [NOTE], [`${NOTE}s`], ['com.example.a'], ['--format', 'ndjson']]) {
+      const listed = await box.ok('list', ...words, '--db', car)
+      expect(listed.length).toBeGreaterThan(0)
+      expect(listed === (await box.ok('list', ...words)), words.join()).toBe(true)
+    }
   })
 
   test('signs the same CAR, and its death leaves no file', async () => {

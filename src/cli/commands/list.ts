@@ -42,16 +42,16 @@ export const define: Define = (command, context) => {
           showCount(out, count)
           return count > 0
         }
+        const { format } = out
+        const mayBeLong = !flags.limit || flags.limit > PAGE.entries
+        if (mayBeLong && !fields && !flags.meta && (format === 'ndjson' || format === 'tsv')) {
+          return (await import('../output/lines.js')).printLines(out, format, source, query)
+        }
         const pages = queryRecords(source, query)
         if (fields) {
           await checkFields(source, query.collection, fields)
           const { layout, rowOf } = fieldRows(source, query.collection, fields, flags.meta)
           return out.pages(layout, pages, rowOf, most)
-        }
-        const { format } = out
-        const mayBeLong = !flags.limit || flags.limit > PAGE.entries
-        if (mayBeLong && !flags.meta && (format === 'ndjson' || format === 'tsv')) {
-          return (await import('../output/lines.js')).printLines(out, format, pages)
         }
         const layout = recordsLayout(query.collection, flags.meta)
         return out.pages(layout, pages, flags.meta ? metaRow : recordRow, most)

@@ -2,6 +2,10 @@ import { entryLines } from '../../formats/json/lines.js'
 import type { LineFormat } from '../../formats/json/plain-lines.js'
 import { recordRow } from '../../formats/json/rows.js'
 import type { LiveEntry } from '../../repo/entry.js'
+import { collectionPrefix } from '../../repo/keys.js'
+import { compileFilters } from '../../repo/query/filter.js'
+import { type Query, queryRecords } from '../../repo/query/query.js'
+import type { Source } from '../../repo/source.js'
 import { rowWriter } from './formats.js'
 import type { Output } from './output.js'
 import { recordsLayout } from './records.js'
@@ -10,10 +14,19 @@ import { recordsLayout } from './records.js'
 export async function printLines(
   out: Output,
   format: LineFormat,
-  pages: AsyncIterable<LiveEntry[]>,
+  source: Source,
+  query: Query,
 ): Promise<boolean> {
   const writeRow = rowWriter(format, recordsLayout(undefined))
-  const lines = entryLines(pages, { format, write: (line, entry) => writeRow(line, recordRow(entry)) })
+  const linesOf = (pages: AsyncIterable<LiveEntry[]>): AsyncIterable<Uint8Array> =>
+    entryLines(pages, { format, write: (line, entry) => writeRow(line, recordRow(entry)) })
+  const { collection, after, reverse, limit } = query
+  const prefix = collection === undefined ? '' : collectionPrefix(collection)
+  const wantsAll = !after && !reverse && !limit && !compileFilters(query)
+  const lines =
+    wantsAll && source.lines
+      ? source.lines({ format, prefix, linesOf })
+      : linesOf(queryRecords(source, query))
   let found = false
   for await (const piece of lines) {
     found ||= piece.length > 0

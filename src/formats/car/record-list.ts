@@ -15,7 +15,7 @@ export interface Run {
   collection: string | null
   blocks: Uint32Array
   /** For each key: how much it shares with the one before, the length of its rest, and that rest. */
-  keys: Buffer
+  keys: Uint8Array
 }
 
 const HEAD_BYTES = 4
@@ -62,15 +62,39 @@ export class RunWriter {
   }
 }
 
-const key = Buffer.alloc(LIMITS.keyBytes)
+/** Steps through the keys of a run. */
+export class KeyReader {
+  /** The key and then NUL, valid until the next. */
+  readonly bytes = Buffer.alloc(LIMITS.keyBytes + 1)
+  #keys: Uint8Array = this.bytes
+  #at = 0
 
-export function readRun({ keys, blocks }: Run): Listed[] {
-  const records: Listed[] = []
-  for (let at = 0; at < keys.length;) {
+  begin({ keys }: Run): void {
+    this.#keys = keys
+    this.#at = 0
+  }
+
+  /** Returns the key's length. */
+  next(): number {
+    const { bytes } = this
+    const keys = this.#keys
+    let at = this.#at
     let length = keys[at] | (keys[at + 1] << 8)
     const end = at + HEAD_BYTES + (keys[at + 2] | (keys[at + 3] << 8))
-    for (at += HEAD_BYTES; at < end; at++) key[length++] = keys[at]
-    records.push({ key: key.toString('utf8', 0, length), block: blocks[records.length] })
+    for (at += HEAD_BYTES; at < end; at++) bytes[length++] = keys[at]
+    bytes[length] = 0
+    this.#at = end
+    return length
+  }
+}
+
+const reader = new KeyReader()
+
+export function readRun(run: Run): Listed[] {
+  const records: Listed[] = []
+  reader.begin(run)
+  for (let index = 0; index < run.blocks.length; index++) {
+    records.push({ key: reader.bytes.toString('utf8', 0, reader.next()), block: run.blocks[index] })
   }
   return records
 }

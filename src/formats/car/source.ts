@@ -8,10 +8,11 @@ import { isTid } from '../../atproto/tid.js'
 import { RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
 import type { RepoEntry } from '../../repo/entry.js'
-import type { Audit, EntryRange, Head, SignedTree } from '../../repo/source.js'
+import type { Audit, EntryRange, Head, LineRequest, SignedTree } from '../../repo/source.js'
 import type { Snapshot, ReadOptions } from '../snapshot.js'
 import { listRecords, TreeCheck, type TreeContent } from './check.js'
 import { TreeEntries } from './entries.js'
+import { treeLines } from './lines.js'
 import type { Listed } from './record-list.js'
 import { suspectsIn } from './survey.js'
 
@@ -107,6 +108,10 @@ export class CarSource implements Snapshot {
 
   async *pages(range?: EntryRange): AsyncGenerator<RepoEntry[]> {
     yield* this.#entries.pages((await this.#readable()).records, range)
+  }
+
+  async *lines(request: LineRequest): AsyncGenerator<Uint8Array> {
+    yield* treeLines(this.tree.blocks, (await this.#readable()).records, request)
   }
 
   async audit(): Promise<Audit> {

@@ -25,47 +25,75 @@ export const PLAIN_LINES: Job<LineFormat, PlainPage | undefined, Uint8Array | un
   name: 'plain lines',
   start(format) {
     const writer = new LineWriter(format)
-    return (page) => page && writer.write(page)
+    return (page) => page && writePage(writer, page)
   },
+}
+
+function writePage(writer: LineWriter, page: PlainPage): Uint8Array | undefined {
+  const { keys, records, ends, hasCids, tails } = page
+  const { bytes, words } = sliceOf(Buffer.from(records.buffer, records.byteOffset, records.length))
+  const keyBytes = Buffer.from(keys)
+  writer.clear()
+  for (let index = 0, key = 0; index < ends.length; index++) {
+    const record = { bytes, words, start: startOf(page, index), end: ends[index] }
+    key = writer.begin(keyBytes, key)
+    if (!writer.finish(record, hasCids, tails?.[index])) return undefined
+  }
+  return writer.lines()
 }
 
 const CID_TEXT_BYTES = 59
 const [SLASH, NUL] = Buffer.from('/\0')
 
 /** Goes from bytes to bytes, which is three times as fast as making a row of each record. */
-class LineWriter {
+export class LineWriter {
   readonly #out = new ByteWriter()
   readonly #json = new JsonWriter(this.#out)
   readonly #cid = Buffer.alloc(CID_BYTES)
-  readonly #punctuation: Snippet[]
+  readonly #punctuation: Record<'opening' | 'beforeRkey' | 'beforeCid' | 'beforeRecord' | 'closing', Snippet>
   #tail = new Snippet('')
 
   constructor(format: LineFormat) {
-    this.#punctuation = PUNCTUATION[format].map((text) => new Snippet(text))
+    const [opening, beforeRkey, beforeCid, beforeRecord, closing] = PUNCTUATION[format].map(
+      (text) => new Snippet(text),
+    )
+    this.#punctuation = { opening, beforeRkey, beforeCid, beforeRecord, closing }
   }
 
-  write(page: PlainPage): Uint8Array | undefined {
-    const { keys, records, ends, hasCids, tails } = page
+  clear(): void {
+    this.#out.length = 0
+  }
+
+  get size(): number {
+    return this.#out.length
+  }
+
+  /** A copy of those since `clear`. */
+  lines(): Uint8Array {
+    return new Uint8Array(this.#out.view())
+  }
+
+  /** Starts a line with the key at `at`, which NUL ends. Returns the place after that. */
+  begin(keys: Buffer, at: number): number {
     const out = this.#out
-    const keyBytes = Buffer.from(keys)
-    const { bytes, words } = sliceOf(Buffer.from(records.buffer, records.byteOffset, records.length))
-    const [opening, beforeRkey, beforeCid, beforeRecord, closing] = this.#punctuation
-    let key = 0
-    out.length = 0
-    for (let index = 0; index < ends.length; index++) {
-      const record = { bytes, words, start: startOf(page, index), end: ends[index] }
-      opening.writeTo(out)
-      key = copyUpTo(SLASH, keyBytes, key, out)
-      beforeRkey.writeTo(out)
-      key = copyUpTo(NUL, keyBytes, key, out)
-      beforeCid.writeTo(out)
-      this.#writeCid(hasCids ? bytes : this.#cidOf(record), hasCids ? record.start - CID_BYTES : 0)
-      beforeRecord.writeTo(out)
-      if (this.#json.write(record) !== undefined) return undefined
-      if (tails) this.#writeTail(tails[index])
-      closing.writeTo(out)
-    }
-    return new Uint8Array(out.view())
+    const { opening, beforeRkey } = this.#punctuation
+    opening.writeTo(out)
+    const rkey = copyUpTo(SLASH, keys, at, out)
+    beforeRkey.writeTo(out)
+    return copyUpTo(NUL, keys, rkey, out)
+  }
+
+  /** With `hasCid`, the record's binary CID lies just before it. False if JSON cannot show it exactly. */
+  finish(record: Slice, hasCid: boolean, tail?: string): boolean {
+    const out = this.#out
+    const { beforeCid, beforeRecord, closing } = this.#punctuation
+    beforeCid.writeTo(out)
+    this.#writeCid(hasCid ? record.bytes : this.#cidOf(record), hasCid ? record.start - CID_BYTES : 0)
+    beforeRecord.writeTo(out)
+    if (this.#json.write(record) !== undefined) return false
+    if (tail !== undefined) this.#writeTail(tail)
+    closing.writeTo(out)
+    return true
   }
 
   #cidOf({ bytes, start, end }: Slice): Buffer {
