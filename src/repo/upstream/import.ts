@@ -13,6 +13,7 @@ import {
   beneathScratch,
   type IntakeOptions,
   type IntakeSummary,
+  isEmpty,
   jointGaps,
   type Pass,
   type Rule,
@@ -39,7 +40,8 @@ export interface Pulled {
 
 /**
  * Takes a source into the repo. A signed snapshot becomes its upstream, events are news of that, and
- * local edits survive both. Anything else is upserted as local writes, and no deletion is inferred.
+ * local edits survive both. An empty repo becomes a replica of a store. Anything else is upserted as
+ * local writes, and no deletion is inferred.
  */
 export function importSource(
   repo: RepoBase,
@@ -73,7 +75,8 @@ export async function importInto(
   else {
     checkSameDid(set.head.did, source.head.did, source.name, 'other_account')
     const news = await newsIn(set, source)
-    if (news) {
+    if (await isFirstCopy(set, source)) await replaceWith(set, source, pass)
+    else if (news) {
       const follower = await follow(set, news, pass, {
         prefer,
         current: pulled !== undefined,
@@ -91,6 +94,11 @@ export async function importInto(
     await set.writePlain(new Map(page.map(([key, json]) => [key, jsonWrite(key, json)])))
   }
   return replacedScratch
+}
+
+/** A store that knows its upstream, taken into an empty repo. As edits, its records would all be pushed again. */
+async function isFirstCopy(set: ChangeSet, { kind, head }: Source): Promise<boolean> {
+  return kind === 'store' && head.commit !== null && set.head.commit === null && isEmpty(set)
 }
 
 function checkNoConflicts(keys: string[], { name }: Source): void {

@@ -35,6 +35,11 @@ function outdates(copy: RepoEntry, entry: RepoEntry): boolean {
   return isCopy(copy) && !sameContent(copy, entry) && isTakenBack(entry)
 }
 
+/** Whether a copy shows that the upstream has a record which was put with no knowledge of it. */
+function settles(copy: RepoEntry, entry: RepoEntry): boolean {
+  return isCopy(copy) && entry.facts.seen === null && isLive(entry) && sameContent(copy, entry)
+}
+
 /** The rule of one merge. Neither side has scratch here. */
 export class Meeting {
   /** The keys that the resulting floor does not vouch for. */
@@ -66,6 +71,8 @@ export class Meeting {
       takesTheirs = ourRev === theirRev ? this.#breaksTie(ours, theirs) : theirRev > ourRev
     } else if (theirRev >= ourRev && outdates(theirs, ours)) takesTheirs = true
     else if (ourRev >= theirRev && outdates(ours, theirs)) takesTheirs = false
+    else if (settles(theirs, ours)) takesTheirs = true
+    else if (settles(ours, theirs)) takesTheirs = false
     else return this.#byEdit(ours, theirs, ourRev, theirRev)
     const edit = Math.max(ours.facts.edit, theirs.facts.edit)
     return takesTheirs ? this.#copy(theirs, edit, theirRev, ours) : this.#copy(ours, edit, ourRev, ours)

@@ -114,6 +114,26 @@ describe('merge', () => {
   })
 })
 
+describe('a copy that import made', () => {
+  test('of a store is a replica, whose edits rest on the same upstream', async () => {
+    const { box, older, other, proven } = await desk()
+    await box.ok('import', older)
+    await box.ok('import', box.db, ...other)
+    expect([await box.json('status', ...other), await proven(...other)]).toEqual([[], true])
+    await box.ok('delete', NOTE, 'n01', ...other)
+    await box.ok('merge', other[1])
+    expect(await box.json('status')).toMatchObject([{ action: 'delete', rkey: 'n01' }])
+  })
+
+  test('of rows brings no edits back, where they are what the upstream has', async () => {
+    const { box, older, other, proven } = await desk()
+    await box.ok('import', older)
+    await box.ok('import', '-', ...other, { stdin: await box.ok('list', '--format', 'ndjson') })
+    await box.ok('merge', other[1])
+    expect([await box.json('status'), await proven()]).toEqual([[], true])
+  })
+})
+
 describe('gaps', () => {
   test.for([['import'], ['import', '--replace'], ['merge']])('travel through %s %s', async (command) => {
     const { box, broken, newer, other, sign, proven } = await desk()
