@@ -1,6 +1,7 @@
 // How one key follows news of the upstream, be it a signed snapshot or an event.
 
 import { tidTime } from '../../atproto/tid.js'
+import { refuse } from '../../base/errors.js'
 import { cidOfEntry, isLive, newEntry, NONE, type RepoEntry, sameContent } from '../entry.js'
 import { type Head, knownAt } from '../source.js'
 import { Editor } from '../write/edit.js'
@@ -41,7 +42,8 @@ export class Follower {
   }
 
   readonly events: Rule = (key, ours, theirs) => {
-    const rev = theirs!.facts.seen ?? ''
+    const rev = theirs!.facts.seen
+    if (rev === null) refuse(`the event of ${key} has neither a rev nor a time to tell how new it is`)
     return rev > knownAt(this.#head, key, ours) ? this.#follow(key, ours, theirs, rev) : ours
   }
 

@@ -74,6 +74,7 @@ export async function importInto(
   if (replace) await replaceWith(set, await withStatedCommit(source), pass)
   else {
     checkSameDid(set.head.did, source.head.did, source.name, 'other_account')
+    const did = set.head.did ?? source.head.did
     const news = await newsIn(set, source)
     if (await isFirstCopy(set, source)) await replaceWith(set, source, pass)
     else if (news) {
@@ -84,7 +85,7 @@ export async function importInto(
       })
       checkNoConflicts(follower.conflicts, source)
     } else await upsert(set, source, pass)
-    set.state.upstream = { ...set.head, did: set.head.did ?? source.head.did }
+    set.state.upstream = { ...set.head, did }
   }
 
   await copyBlobs(set, source, options.onNotice)
@@ -96,9 +97,9 @@ export async function importInto(
   return replacedScratch
 }
 
-/** A store that knows its upstream, taken into an empty repo. As edits, its records would all be pushed again. */
-async function isFirstCopy(set: ChangeSet, { kind, head }: Source): Promise<boolean> {
-  return kind === 'store' && head.commit !== null && set.head.commit === null && isEmpty(set)
+/** A store, taken into an empty repo. As new edits, its records would be pushed, and outrank later ones. */
+async function isFirstCopy(set: ChangeSet, { kind }: Source): Promise<boolean> {
+  return kind === 'store' && set.head.commit === null && isEmpty(set)
 }
 
 function checkNoConflicts(keys: string[], { name }: Source): void {

@@ -125,6 +125,27 @@ describe('a copy that import made', () => {
     expect(await box.json('status')).toMatchObject([{ action: 'delete', rkey: 'n01' }])
   })
 
+  test('of a store that knows only events has nothing to push', async () => {
+    const { box, other, events } = await desk()
+    await events(event(11, 'a', 'from the server'))
+    await box.ok('import', box.db, ...other)
+    expect([await box.cids(...other), await box.json('status', ...other)]).toEqual([await box.cids(), []])
+  })
+
+  test('of a store with no upstream keeps the times of its edits, so a later delete wins', async () => {
+    const { box, other } = await desk()
+    const [original, copy] = [box.path('original.db'), other[1]]
+    await box.ok('put', NOTE, 'a', '{"text":"old"}', '--db', original)
+    box.clock.advance(1000)
+    await box.ok('delete', NOTE, 'a')
+    box.clock.advance(1000)
+    await box.ok('init', '--did', DID, ...other)
+    await box.ok('import', original, ...other)
+    expect(await box.json('info', ...other)).toMatchObject({ did: DID, records: 1 })
+    await box.ok('merge', copy)
+    expect(await box.json('list')).toEqual([])
+  })
+
   test('of rows brings no edits back, where they are what the upstream has', async () => {
     const { box, older, other, proven } = await desk()
     await box.ok('import', older)
@@ -230,6 +251,14 @@ test('an edit that was taken back meets no conflict', async () => {
 })
 
 describe('events', () => {
+  test('with neither a rev nor a time are refused, not dropped', async () => {
+    const { box } = await desk()
+    const undated = JSON.parse(event(12, 'b', 'undated'))
+    delete undated.commit.rev
+    const stdin = [event(11, 'a', 'dated'), JSON.stringify(undated)].join('\n')
+    expect(await box.fails(2, 'import', '-', { stdin })).toContain(`${NOTE}/b has neither a rev nor a time`)
+  })
+
   test('from before the floor change nothing, and later ones are no edits', async () => {
     const { box, newer, proven, events } = await desk()
     await box.ok('import', newer)
