@@ -15,6 +15,8 @@ export interface BlockStore {
   findAll?(cids: DataView, offsets: readonly number[], count: number, found: number[]): void
   /** A hint that these blocks are about to be read. */
   prefetch?(numbers: Uint32Array): void
+  /** A hint that the tree has been walked, so that what only speeds up `find` can go. */
+  shrink?(): void
   /** Throws if blocks that were checked may have changed since. */
   checkUnchanged?(): void
   /** What a second thread needs to read the same blocks, if it can. */

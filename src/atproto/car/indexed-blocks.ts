@@ -31,7 +31,8 @@ export class IndexedBlocks implements BlockStore {
   /** A hash table of block numbers plus one, at most half full. */
   #slots: Int32Array
   /** The binary CIDs of the first blocks, so that finding those reads nothing. */
-  readonly #cids: DataView
+  readonly #cids: DataView<ArrayBuffer>
+  #kept: number
   readonly #intactOriginals = new Set<number>()
   /** A `find` reads the block that a `load` will ask for next. */
   #lastNumber = -1
@@ -43,7 +44,8 @@ export class IndexedBlocks implements BlockStore {
     this.#medium = medium
     this.#rows = sharedIntegers(capacity * ROW)
     this.#slots = new Int32Array(capacity * 2)
-    this.#cids = new DataView(new ArrayBuffer(kept * CID_BYTES))
+    this.#cids = new DataView(new ArrayBuffer(kept * CID_BYTES, { maxByteLength: kept * CID_BYTES }))
+    this.#kept = kept
   }
 
   /** These can be loaded, but not found. */
@@ -57,9 +59,9 @@ export class IndexedBlocks implements BlockStore {
   /** Notes the block at `position`, whose binary CID is at `at`. `length` includes the CID. */
   add(cid: DataView, at: number, position: number, length: number): void {
     if (this.size * ROW === this.#rows.length) this.#grow()
-    const kept = this.size * CID_BYTES
-    if (kept < this.#cids.byteLength) {
-      for (let i = 0; i < CID_BYTES; i += 4) this.#cids.setInt32(kept + i, cid.getInt32(at + i, true), true)
+    if (this.size < this.#kept) {
+      const to = this.size * CID_BYTES
+      for (let i = 0; i < CID_BYTES; i += 4) this.#cids.setInt32(to + i, cid.getInt32(at + i, true), true)
     }
     const row = this.size++ * ROW
     this.#rows[row + HASH] = this.#hash(cid, at)
@@ -127,6 +129,12 @@ export class IndexedBlocks implements BlockStore {
     touched[0] = sum
   }
 
+  /** Resizing gives the memory back at once, where the garbage collector would be in no hurry. */
+  shrink(): void {
+    this.#kept = 0
+    this.#cids.buffer.resize(0)
+  }
+
   checkUnchanged(): void {
     this.#medium.checkUnchanged?.()
   }
@@ -167,8 +175,7 @@ export class IndexedBlocks implements BlockStore {
   }
 
   #hasCid(number: number, cid: DataView, at: number): boolean {
-    const kept = number * CID_BYTES
-    if (kept < this.#cids.byteLength) return isSameCid(this.#cids, kept, cid, at)
+    if (number < this.#kept) return isSameCid(this.#cids, number * CID_BYTES, cid, at)
     const { words, cidAt } = this.load(number)
     return isSameCid(words, cidAt, cid, at)
   }

@@ -35,6 +35,9 @@ function addAll(writer: CarWriter, page: PackedRecords): void {
   })
 }
 
+/** A source that knows its size holds an index of it. Beside a larger one, a thread takes too much memory. */
+const MOST_BESIDE_THREAD = 500_000
+
 /** Makes a CAR of records. For many, a second thread does that while this one reads them and writes the file. */
 export class Assembler {
   readonly #expected: number | undefined
@@ -49,13 +52,15 @@ export class Assembler {
 
   /** Returns the CID for the commit's `data`. */
   async addRecords(pages: AsyncIterable<LiveEntry[]>): Promise<string> {
+    const mayShare = (this.#expected ?? 0) <= MOST_BESIDE_THREAD
     let count = 0
     for await (const page of pages) {
       for (const part of inParts(page)) {
         this.#ask(packRecords(part))
-        if (++count === LONG) prepareThread()
-        if (count === SHARED) this.#useThread()
-        if (this.#steps.length > SHARED) await this.#take()
+        count++
+        if (mayShare && count === LONG) prepareThread()
+        if (mayShare && count === SHARED) this.#useThread()
+        if (this.#steps.length > (mayShare ? SHARED : 0)) await this.#take()
       }
     }
     this.#ask('root')

@@ -37,7 +37,9 @@ export class TreeCheck {
     const hopeful = listRecords(blocks, root, new Uint8Array(blocks.size).fill(INTACT))
     continueSurvey(blocks, this.survey)
     await this.#elsewhere
-    return states.includes(CHANGED) ? listRecords(blocks, root, Uint8Array.from(states)) : hopeful
+    const content = states.includes(CHANGED) ? listRecords(blocks, root, Uint8Array.from(states)) : hopeful
+    blocks.shrink?.()
+    return content
   }
 }
 
