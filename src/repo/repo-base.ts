@@ -20,6 +20,9 @@ export interface RepoRecord<T = JsonObject> extends RecordId {
   record: T
 }
 
+type WriteOptions = Conditions & ChangeOptions
+type PutRecordOptions = WriteOptions & Checks & { ttl?: number }
+
 /** The records of one repo: one namespace of a KV, or any injected StateBase. */
 export class RepoBase {
   readonly #owner: Owner
@@ -48,15 +51,16 @@ export class RepoBase {
     collection: string,
     rkey: string,
     record: object,
-    { lexicons, validate = lexicons !== undefined, ...options }: Conditions & Checks & { ttl?: number } = {},
+    { lexicons, validate = lexicons !== undefined, ...options }: PutRecordOptions = {},
   ): Promise<RecordId> {
-    await this.apply([{ ...options, action: 'put', collection, rkey, record }], { validate, lexicons })
+    const write: RecordWrite = { ...options, action: 'put', collection, rkey, record }
+    await this.apply([write], { ...options, validate, lexicons })
     return { collection, rkey }
   }
 
   /** Writes a tombstone, also for a key never seen. */
-  async deleteRecord(collection: string, rkey: string, conditions: Conditions = {}): Promise<RecordId> {
-    await this.apply([{ ...conditions, action: 'delete', collection, rkey }])
+  async deleteRecord(collection: string, rkey: string, options: WriteOptions = {}): Promise<RecordId> {
+    await this.apply([{ ...options, action: 'delete', collection, rkey }], options)
     return { collection, rkey }
   }
 

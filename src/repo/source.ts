@@ -124,8 +124,8 @@ export function asSource<T>(from: SourceOrRepo, work: (source: Source) => Promis
  * Whether the records, with pending edits taken back, give the root of the commit.
  * With `afresh`, a store computes that from its records, whatever it remembers.
  */
-export async function isProven(source: Source, afresh = false): Promise<boolean> {
-  return source.proves?.(afresh) ?? source.signed === 'complete'
+export function isProven(from: SourceOrRepo, afresh = false): Promise<boolean> {
+  return asSource(from, async (source) => source.proves?.(afresh) ?? source.signed === 'complete')
 }
 
 /** The latest rev as of which a key's upstream is known; empty if there is none. */

@@ -41,3 +41,14 @@ test.for(Object.keys(CHANGES))('%s takes dryRun, basis and onDifferences', async
   const preview = await watched({ dryRun: true })
   expect((await watched({ basis: preview.basis })).seen).toEqual(preview.seen)
 })
+
+test('a dry run of putRecord or deleteRecord writes nothing', async () => {
+  const repo = await memoryRepo()
+  await repo.putRecord(NOTE, 'a', note('a'))
+  const seen = []
+  const run = { dryRun: true, onDifferences: (page) => void seen.push(...page.map(({ action }) => action)) }
+  await repo.putRecord(NOTE, 'a', note('b'), run)
+  await repo.deleteRecord(NOTE, 'a', run)
+  expect(await repo.getRecord(NOTE, 'a')).toEqual(note('a'))
+  expect(seen).toEqual(['update', 'delete'])
+})

@@ -10,7 +10,9 @@ import {
   fieldPicker,
   importSource,
   infoOf,
+  isProven,
   listNamespaces,
+  openGaps,
   openKv,
   openSnapshot,
   patchWhere,
@@ -127,4 +129,25 @@ test('an account is named by its DID, or in any case by its handle', () => {
   for (const account of ['did:web:garden.example', 'other.example']) {
     expect(() => checkSameAccount(head, account, 'it')).toThrow(`belongs to ${account}`)
   }
+})
+
+test.for([{ untill: '2024' }, { dryRun: true }, { until: Date.now() }, { since: new Date() }])(
+  'a selection with %o is refused',
+  async (slip) => {
+    const repo = await memoryRepo()
+    await repo.putRecord(NOTE, 'a', note('a'))
+    const refusal = { code: 'usage', message: expect.stringContaining(Object.keys(slip)[0]) }
+    await expect(deleteWhere(repo, { collection: NOTE, grep: 'a', ...slip })).rejects.toMatchObject(refusal)
+    expect(await repo.listRecords()).toHaveLength(1)
+  },
+)
+
+test('isProven and openGaps answer for a repo as for its view', async () => {
+  const car = await carOf(notes(50))
+  const [whole, salvaged] = [await memoryRepo(), await memoryRepo()]
+  await importSource(whole, await openSnapshot(car))
+  await importSource(salvaged, await openSnapshot(car.subarray(0, -200), { salvage: true }))
+  expect([await isProven(whole), await isProven(salvaged)]).toEqual([true, false])
+  expect(await salvaged.read(openGaps)).not.toEqual([])
+  expect(await openGaps(salvaged)).toEqual(await salvaged.read(openGaps))
 })

@@ -40,7 +40,9 @@ async function checkCanUndo(view: RepoView, target: Logged, later: Logged[]): Pr
   if (target.kind === 'undo') throw cannotUndo(target, 'it is itself an undo; make the change again')
   if (target.kind === 'push') throw cannotUndo(target, 'undo the edits that it sent, and push again')
   if (target.kind === 'edit') return checkUntouched(view, target, later)
-  if (target.id <= view.state.pushed) throw cannotUndo(target, 'a push has built on it')
+  if (target.id <= view.state.pushed) {
+    throw cannotUndo(target, 'a push has built on it; name an edit by its id in the log')
+  }
   if (later.length > 0) throw cannotUndo(target, `change set ${later[0].id} came after it; undo that first`)
 }
 

@@ -60,6 +60,9 @@ function compileGrep(text: string, ignoreCase = false): Filter {
 }
 
 function compilePeriod({ since, until }: Filters, now: number): Filter {
+  if ([since, until].some((when) => when !== undefined && typeof when !== 'string')) {
+    throw new RepobaseError('usage', 'since and until are text: a date like 2024-01-31, or an age like 30d')
+  }
   const from = since === undefined ? -Infinity : parseMoment(since, now)
   const to = until === undefined ? Infinity : parseMoment(until, now)
   if (from >= to) throw new RepobaseError('usage', `since (${since}) must be earlier than until (${until})`)

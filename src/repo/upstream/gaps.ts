@@ -6,7 +6,7 @@ import { byKey, inPages } from '../../base/pages.js'
 import type { Write } from '../../kv/types.js'
 import { isLive, type RepoEntry, withoutScratch } from '../entry.js'
 import { OWN_PREFIX, rowKeyFor } from '../keys.js'
-import type { Head, Source } from '../source.js'
+import { asSource, type Head, type SourceOrRepo } from '../source.js'
 import { jsonWrite, type StoredRepo } from '../state.js'
 
 const PREFIX = `${OWN_PREFIX}gaps/`
@@ -59,11 +59,13 @@ export function closesGap(entry: RepoEntry | undefined, { rev }: Head): boolean 
 }
 
 /** The gaps of a salvaged snapshot that are still open. */
-export async function openGaps(source: Source): Promise<Gap[]> {
-  const gaps = (await source.gaps?.()) ?? []
-  const closed = new Set<string>()
-  for (const keys of inPages(gaps.flatMap((gap) => ('key' in gap ? gap.key : [])))) {
-    for (const entry of await source.get(keys)) if (closesGap(entry, source.head)) closed.add(entry.key)
-  }
-  return gaps.filter((gap) => !('key' in gap && closed.has(gap.key)))
+export function openGaps(from: SourceOrRepo): Promise<Gap[]> {
+  return asSource(from, async (source) => {
+    const gaps = (await source.gaps?.()) ?? []
+    const closed = new Set<string>()
+    for (const keys of inPages(gaps.flatMap((gap) => ('key' in gap ? gap.key : [])))) {
+      for (const entry of await source.get(keys)) if (closesGap(entry, source.head)) closed.add(entry.key)
+    }
+    return gaps.filter((gap) => !('key' in gap && closed.has(gap.key)))
+  })
 }

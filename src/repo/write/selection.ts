@@ -22,10 +22,28 @@ export interface SelectionOptions extends ChangeOptions {
   onNotice?: (message: string) => void
 }
 
+const FIELDS: readonly string[] = [
+  'collection',
+  'all',
+  'where',
+  'not',
+  'grep',
+  'ignoreCase',
+  'since',
+  'until',
+  'except',
+  'match',
+] satisfies (keyof Selection)[]
+
 /** What can be checked without a store. */
 export function checkSelection(selection: Selection): void {
   const { collection, all = false } = selection
   if (typeof collection !== 'string') throw new RepobaseError('usage', 'name the collection')
+  // A mistyped filter, or an option in the wrong place, would be passed over and widen the write.
+  const stray = Object.keys(selection).find((field) => !FIELDS.includes(field))
+  if (stray) {
+    throw new RepobaseError('usage', `a selection has no ${quoted(stray)}, only ${FIELDS.join(', ')}`)
+  }
   const hasFilters = compileFilters(selection) !== undefined
   const picks = compileFilters({ ...selection, not: undefined, except: undefined }) !== undefined
   if (picks !== all) return
