@@ -1,6 +1,14 @@
 import { spawn } from 'node:child_process'
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs'
-import { join } from 'node:path'
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+} from 'node:fs'
+import { dirname, join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { Context } from '../src/cli/runtime/context.js'
@@ -112,6 +120,29 @@ test('the example configuration is valid', () => {
   ]).toEqual(['scratchpad', 'commons', 'results'])
 })
 
+test('every link within the manual leads to a file, and to a heading that it has', () => {
+  const prose = (name) => page(name).replace(/```[^]*?```/g, '')
+  const anchorsOf = (name) =>
+    [...prose(name).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    )
+  const guides = readdirSync(join(ROOT, 'docs')).filter((name) => name.endsWith('.md'))
+  const broken = []
+  for (const name of ['README.md', 'CHANGELOG.md', ...guides.map((guide) => `docs/${guide}`)]) {
+    for (const [, link] of prose(name).matchAll(/\]\((?!https:)([^)]+)\)/g)) {
+      const [file, anchor] = link.split('#')
+      const target = file ? join(dirname(name), file) : name
+      const leads = existsSync(join(ROOT, target)) && (!anchor || anchorsOf(target).includes(anchor))
+      if (!leads) broken.push(`${name}: ${link}`)
+    }
+  }
+  expect(broken).toEqual([])
+  for (const guide of guides) expect(page('README.md')).toContain(`(docs/${guide})`)
+})
+
 test('every command has an example, and the reference is its help', async () => {
   const box = sandbox()
   const namesOf = (command, words) =>
@@ -119,12 +150,12 @@ test('every command has an example, and the reference is its help', async () => 
       [...words, child.name()],
       ...namesOf(child, [...words, child.name()]),
     ])
-  let reference = `# Commands\n\nThis page is made from \`--help\`. [Using the CLI](cli.md) has the rules that commands share.\n`
+  let reference = `# Commands\n\nThis page is made from \`--help\`. [Using the CLI](cli.md) has the rules that commands share, and\n[kv](#kv) lists the global options in full.\n`
   for (const words of [[], ...namesOf(await buildProgram(new Context({})), [])]) {
     const help = await box.ok(...words, '--help')
     expect(help).toContain(`Examples:\n  repobase ${words.join(' ')}`)
     const own = help
-      .replace(/Global Options:[^]*?\n\n/, '')
+      .replace(words.join(' ') === 'kv' ? '' : /Global Options:[^]*?\n\n/, '')
       .replace(words.length > 0 ? /(\nOptions:\n)? {2}-h, --help.*\n/ : '', '')
     reference += `\n## ${words.join(' ') || 'repobase'}\n\n\`\`\`text\n${own}\`\`\`\n`
   }
