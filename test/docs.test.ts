@@ -61,6 +61,8 @@ test("the README's commands print what it shows", () => desk().replay(page('READ
 
 test('the questions get the answers that are shown', () => desk().replay(page('docs/questions.md')))
 
+test('the guide to edits opens with an example that works', () => desk().replay(page('docs/edits.md')))
+
 test('the guide to many repos works from top to bottom', async () => {
   const { box, shell, replay } = desk()
   await replay(page('docs/many-repos.md'))
