@@ -1,12 +1,12 @@
 import { join } from 'node:path'
-import { RepobaseError } from '../base/errors.js'
+import { refuse, RepobaseError } from '../base/errors.js'
 import { compareKeys } from '../base/key-order.js'
 import { counted, firstFew } from '../base/wording.js'
 import { isPostgresUrl } from '../kv/open.js'
 import type { NamedSource } from '../repo/many/outcomes.js'
 import type { Source } from '../repo/source.js'
 import { COMMIT_FILE } from './dir/names.js'
-import { type SourceOptions, withSource } from './open.js'
+import { checkChosen, type SourceOptions, withSource } from './open.js'
 import { listedAccounts } from './pds/accounts.js'
 import { accountStoresIn, blobFolderIn, isFolder, namesIn } from './pds/data-folder.js'
 import type { ReadOptions } from './snapshot.js'
@@ -44,7 +44,9 @@ function sourcesInFolder(folder: string, options: FindOptions): FoundSource[] {
   const blobFolder = blobFolderIn(folder)
   const stored = new Set(accounts.map(({ did }) => did))
   const lost = listed.filter((did) => !stored.has(did)).map((did) => ({ did, path: undefined }))
-  return [...accounts, ...lost]
+  const chosen = [...accounts, ...lost].filter(({ did }) => did === (options.did ?? did))
+  if (chosen.length === 0) refuse(`${folder} holds nothing of ${options.did}`)
+  return chosen
     .sort((a, b) => compareKeys(a.did, b.did))
     .map(({ did, path }) => ({
       ...(path ? sourceAt(path, { ...options, from: 'pds' }) : { read: () => refuseLost(folder) }),
@@ -86,6 +88,10 @@ function sourceAt(location: string, options: SourceOptions): FoundSource {
   return {
     // Its URL may hold a password.
     name: isServer ? 'the Postgres store' : location,
-    read: (work, more) => withSource(location, { each: true, ...options, clock, ...more }, work),
+    read: (work, more) =>
+      withSource(location, { each: true, ...options, clock, ...more }, async (source) => {
+        checkChosen(source, options.did)
+        return work(source)
+      }),
   }
 }

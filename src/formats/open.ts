@@ -81,6 +81,12 @@ export async function withSource<T>(
   }
 }
 
+/** For work on whatever a source holds, which must then be of the account that was chosen, if any was. */
+export function checkChosen({ name, head, missingCommit }: Source, did: string | undefined): void {
+  if (!did || did === head.did || missingCommit) return
+  throw new RepobaseError('conflict', `${name} belongs to ${head.did ?? 'no account'}, not to ${did}`)
+}
+
 async function openStore(
   location: string,
   { namespace, tenant, clock }: SourceOptions,

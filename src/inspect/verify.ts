@@ -2,11 +2,13 @@ import { readCommit } from '../atproto/commit.js'
 import type { Fault } from '../atproto/fault.js'
 import { BUILT_IN_LEXICONS } from '../atproto/lexicon/lexicons.js'
 import type { PublicKeySource } from '../atproto/signing-keys.js'
+import { isDid } from '../atproto/syntax.js'
 import { RepobaseError } from '../base/errors.js'
-import { counted } from '../base/wording.js'
+import { counted, quoted } from '../base/wording.js'
 import { DamagedCar } from '../formats/car/source.js'
 import { type SourceOptions, withSource } from '../formats/open.js'
 import type { ReadOptions, Snapshot } from '../formats/snapshot.js'
+import { parseRecordPath } from '../repo/keys.js'
 import { asSource, type Source, type SourceOrRepo } from '../repo/source.js'
 import { checkProof, type Missing, type Proof, setMissingAside } from './checks/proof.js'
 import { checkRecords, type RecordChecks } from './checks/records.js'
@@ -104,6 +106,14 @@ async function verifyProof(source: Source, record: string, checks: Checks, verdi
     )
   }
   const { proof, problems, entry } = checkProof(source.tree, commit, record)
+  const { did: account, collection } = parseRecordPath(record)
+  // Elsewhere this stands for any collection that ends so, of which a proof shows at most one.
+  if (proof !== 'present' && !collection.includes('.')) {
+    throw new RepobaseError('usage', `a proof needs the collection ${quoted(collection)} in full`)
+  }
+  if (account !== undefined && !isDid(account)) {
+    verdict.notes.push(`the commit is of ${commit.did}, and cannot show that this account is ${account}`)
+  }
   verdict.proof = proof
   add(verdict, { problems })
   if (entry) verdict.records = await checkRecords([[entry]], checks, verdict)

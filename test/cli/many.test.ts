@@ -28,6 +28,13 @@ async function rowsOf(box, status, ...args) {
   return { rows: JSON.parse(result.out), err: result.err }
 }
 
+test('with --did, no CAR of another account is taken', async () => {
+  const box = await withCars()
+  const { rows } = await rowsOf(box, 1, 'import', '--each', box.cars, '--did', ANN)
+  expect(rows).toMatchObject([{ error: { code: 'conflict' } }, { did: ANN, created: 2 }])
+  expect(await box.json('count', '-A')).toEqual([{ did: ANN, count: 2 }])
+})
+
 test('verify and info give a row for each file of a folder, and a bad one stops no other', async () => {
   const box = await withCars()
   box.write('cars/0.car', '<html>')

@@ -81,6 +81,18 @@ test("a proof says nothing of another account's record, nor does a misshapen tre
   expect(await sandbox().fails(2, 'verify', '-', '--record', key, { stdin })).toMatch(/no signed tree/)
 })
 
+test('a proof is not taken for that of another --did, a handle or a short name', async () => {
+  const key = `${NOTE}/n05`
+  const stdin = pack(commit, [commit, ...nodes, encodeRecord(RECORDS[key])])
+  const box = sandbox()
+  const args = ['verify', '-', '--record']
+  expect(await box.fails(4, ...args, key, '--did', 'did:web:other.example', { stdin })).toContain(DID)
+  expect(await box.fails(2, ...args, 'note/n05', { stdin })).toMatch(/"note" in full/)
+  const { err } = await box.cli(...args, `at://someone.example/${key}`, { stdin })
+  expect(err).toContain(`OK: at://${DID}/${key} is present`)
+  expect(err).toContain('cannot show that this account is someone.example')
+})
+
 test('plain verify fails a proof and points to the flags; --partial counts what it lacks', async () => {
   const parts = proofOf(`${NOTE}/n05`)
   const plain = await verdictOn(pack(commit, parts))

@@ -121,6 +121,8 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
       [`blob ${blob.ref.$link}`],
     ])
     expect(JSON.parse(imported.out).filter(({ error }) => error)).toMatchObject([{ did: block.did }])
+    const chosen = await box.json('verify', network.folder, '--did', sound.did)
+    expect(chosen).toMatchObject([{ did: sound.did, ok: true }])
 
     const elsewhere = box.path('blobs')
     renameSync(join(network.folder, 'blobs'), elsewhere)

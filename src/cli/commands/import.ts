@@ -2,6 +2,7 @@ import { Option } from 'commander'
 import { describeGap } from '../../atproto/fault.js'
 import { RepobaseError } from '../../base/errors.js'
 import { counted, firstFew } from '../../base/wording.js'
+import { checkChosen } from '../../formats/open.js'
 import type { Source } from '../../repo/source.js'
 import { fillGaps, type FillSummary } from '../../repo/upstream/fill-gaps.js'
 import { openGaps } from '../../repo/upstream/gaps.js'
@@ -56,12 +57,7 @@ export const define: Define = (command, context) => {
     const [location] = locations
     const reading = { ...flags, namespace: flags.sourceNamespace, quiet: true }
     await readSource(context, location, reading, async (source) => {
-      if (flags.did && flags.did !== source.head.did) {
-        throw new RepobaseError(
-          'conflict',
-          `${source.name} belongs to ${source.head.did ?? 'no account'}, not to ${flags.did}`,
-        )
-      }
+      checkChosen(source, flags.did)
       await (flags.fillGaps ? fill(context, source, flags) : take(context, source, flags))
     })
   })

@@ -5,6 +5,7 @@ import { RepobaseError } from '../../base/errors.js'
 import { LIMITS } from '../../base/limits.js'
 import { counted, inert } from '../../base/wording.js'
 import { readJson } from '../../formats/json/text.js'
+import { checkChosen } from '../../formats/open.js'
 import {
   openingToVerify,
   type Verdict,
@@ -86,6 +87,7 @@ export const define: Define = (command, context) => {
     const opening = { ...flags, ...openingToVerify(options), quiet: true }
     let isCar = false
     const verdict = await readSource(context, locations.at(0), opening, (source) => {
+      checkChosen(source, flags.did)
       isCar = source.kind === 'car'
       return verify(source, options)
     }).catch((error) => verdictOnRefusal(error, options))
@@ -107,9 +109,14 @@ async function readDidDocument(context: Context, file: string): Promise<object> 
   throw new RepobaseError('invalid_input', `${file} is not a DID document`)
 }
 
-function summaryOf({ ok, problems, records, commits, proof }: Verdict, record: string | undefined): string {
+function summaryOf(
+  { ok, problems, records, commits, proof, did }: Verdict,
+  record: string | undefined,
+): string {
   const outcome = ok ? 'OK' : counted(problems.length, 'fault')
-  if (proof) return `${outcome}: ${inert(record!)} is ${proof}.`
+  // What is proven is of the commit's account, whichever handle was named.
+  const subject = ok ? record?.replace(/^at:\/\/[^/]+/, () => `at://${did}`) : record
+  if (proof) return `${outcome}: ${inert(subject!)} is ${proof}.`
   const inCommits = commits === undefined ? '' : `${counted(commits, 'commit')} and `
   return `${outcome}: ${inCommits}${counted(records, 'record')} checked.`
 }

@@ -3,6 +3,7 @@
 import { hasCode, RepobaseError } from '../../base/errors.js'
 import { compareKeys } from '../../base/key-order.js'
 import { findSources, type FoundSource } from '../../formats/find-sources.js'
+import { checkChosen } from '../../formats/open.js'
 import { isFolder } from '../../formats/pds/data-folder.js'
 import type { Kv } from '../../kv/kv.js'
 import { isPostgresUrl, openKv } from '../../kv/open.js'
@@ -33,7 +34,11 @@ export function sourcesAt(
   const reading = { from, salvage, did, namespace }
   const piped: FoundSource = {
     name: STDIN,
-    read: (work, more) => readSource(context, '-', { ...reading, each: true, quiet: true, ...more }, work),
+    read: (work, more) =>
+      readSource(context, '-', { ...reading, each: true, quiet: true, ...more }, (source) => {
+        checkChosen(source, did)
+        return work(source)
+      }),
   }
   const options = {
     ...reading,
