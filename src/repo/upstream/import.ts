@@ -98,8 +98,8 @@ export async function importInto(
 }
 
 /** A store, taken into an empty repo. As new edits, its records would be pushed, and outrank later ones. */
-async function isFirstCopy(set: ChangeSet, { kind }: Source): Promise<boolean> {
-  return kind === 'store' && set.head.commit === null && isEmpty(set)
+async function isFirstCopy(set: ChangeSet, { kind, absence }: Source): Promise<boolean> {
+  return kind === 'store' && !absence && set.head.commit === null && isEmpty(set)
 }
 
 function checkNoConflicts(keys: string[], { name }: Source): void {

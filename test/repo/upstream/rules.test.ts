@@ -2,8 +2,9 @@ import Database from 'better-sqlite3'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { importSource } from '../../../src/index.js'
 import { carOf, DID, KEY_HEX, note, NOTE, notes, rev } from '../../support/cars.js'
-import { DATA, noData, sandbox } from '../../support/sandbox.js'
+import { DATA, memoryRepo, noData, sandbox } from '../../support/sandbox.js'
 
 const NEWER = { ...notes(40), [`${NOTE}/n05`]: note('rewritten'), [`${NOTE}/twin`]: note('note 9') }
 delete NEWER[`${NOTE}/n03`]
@@ -144,6 +145,10 @@ describe('a copy that import made', () => {
     expect(await box.json('info', ...other)).toMatchObject({ did: DID, records: 1 })
     await box.ok('merge', copy)
     expect(await box.json('list')).toEqual([])
+  })
+
+  test('of a repo that was never written is empty', async () => {
+    expect(await importSource(await memoryRepo(), await memoryRepo())).toMatchObject({ created: 0 })
   })
 
   test('of rows brings no edits back, where they are what the upstream has', async () => {
