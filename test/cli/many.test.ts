@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { countBy, listRepos, openKv } from '../../src/index.js'
 import { carOf, note, NOTE, notes, rev } from '../support/cars.js'
+import { commitBetween, frameOf } from '../support/frames.js'
 import { initdb, startPostgres } from '../support/postgres.js'
 import { lacking } from '../support/programs.js'
 import { sandbox } from '../support/sandbox.js'
@@ -33,6 +34,35 @@ test('with --did, no CAR of another account is taken', async () => {
   const { rows } = await rowsOf(box, 1, 'import', '--each', box.cars, '--did', ANN)
   expect(rows).toMatchObject([{ error: { code: 'conflict' } }, { did: ANN, created: 2 }])
   expect(await box.json('count', '-A')).toEqual([{ did: ANN, count: 2 }])
+})
+
+test('what a salvage passes over in one account of a capture is named', async () => {
+  const box = sandbox()
+  const capture = box.write(
+    'capture',
+    lines([event(ANN, 'a'), event(BOB, 'b'), event(BOB, 'c', 'no record')]),
+  )
+  for (const command of [
+    ['import', '--each', capture],
+    ['count', '-A', '--db', capture],
+  ]) {
+    const { status, err } = await box.cli(...command, '--salvage')
+    expect([status, err]).toEqual([0, expect.stringMatching(`${BOB}.*salvaged 1 record\n  line 3: `)])
+  }
+})
+
+test('an account with an unreadable frame fails, although an earlier commit is whole', async () => {
+  const box = sandbox()
+  const bodies = [
+    await commitBetween({}, notes(1), 1, ANN),
+    { ...(await commitBetween(notes(1), notes(2), 2, ANN)), tooBig: true },
+    await commitBetween({}, notes(1), 1, BOB),
+  ]
+  const capture = box.write('capture', Buffer.concat(bodies.map((body) => frameOf('#commit', body))))
+  expect((await rowsOf(box, 1, 'import', '--each', capture)).rows).toMatchObject([
+    { did: ANN, error: { message: expect.stringMatching(/seq 2.*too big/) } },
+    { did: BOB, created: 1 },
+  ])
 })
 
 test('verify and info give a row for each file of a folder, and a bad one stops no other', async () => {

@@ -162,6 +162,8 @@ export class Collector {
   #snapshotOf(account: Account, name: string, kind: string, did: string | null): Snapshot {
     const { events, withCommits } = this.rules
     const snapshot = { ...account.snapshot(name, kind, did, this.#sorter), events }
+    // Its commits would let an import succeed without reading the entries, and so without meeting the failure.
+    if (account.failure) return snapshot
     return withCommits?.(snapshot, this.#sorter, account.id) ?? snapshot
   }
 
@@ -175,7 +177,7 @@ export class Collector {
 
   *#eachAccount(kind: string): Generator<Snapshot> {
     for (const did of [...this.#accounts.keys()].sort()) {
-      const snapshot = this.#snapshotOf(this.#accounts.get(did)!, this.#name, kind, did)
+      const snapshot = this.#snapshotOf(this.#accounts.get(did)!, `${did} in ${this.#name}`, kind, did)
       try {
         yield snapshot
       } finally {

@@ -35,7 +35,7 @@ export async function attempt<T>({ name, did }: Subject, work: () => Promise<T>)
 }
 
 export interface EachOptions<T> extends Watching<T> {
-  /** Sees each file or namespace once it is open, before any of its accounts. */
+  /** Sees each file or namespace once it is open, and then each of its accounts if it has several. */
   onOpen?: (source: Source) => void | Promise<void>
 }
 
@@ -55,6 +55,7 @@ export async function forEachRepo<T>(
     const visit = async (source: Source): Promise<void> => {
       await onOpen?.(source)
       for (const repo of source.accounts?.() ?? [source]) {
+        if (repo !== source) await onOpen?.(repo)
         add(await attempt({ name, did: repo.head.did }, () => work(repo)))
       }
     }
