@@ -65,6 +65,16 @@ test('an account with an unreadable frame fails, although an earlier commit is w
   ])
 })
 
+test('an older export after a newer CAR brings no deleted record back', async () => {
+  const box = sandbox()
+  const newer = box.write('newer.car', await carOf(notes(2), { did: ANN, revision: 2 }))
+  const older = box.write('older.car', await carOf(notes(3), { did: ANN, revision: 1 }))
+  await box.ok('export', box.path('older.ndjson'), '--db', older)
+  const { rows } = await rowsOf(box, 1, 'import', '--each', newer, box.path('older.ndjson'))
+  expect(rows).toMatchObject([{ created: 2 }, { error: { message: expect.stringContaining('is older') } }])
+  expect(await box.json('status', '-n', ANN)).toEqual([])
+})
+
 test('verify and info give a row for each file of a folder, and a bad one stops no other', async () => {
   const box = await withCars()
   box.write('cars/0.car', '<html>')

@@ -42,6 +42,11 @@ async function checkMayFollow(
   { prefer }: ImportEachOptions,
 ): Promise<void> {
   if (source.events || (source.signed && source.head.rev !== earlier.rev)) return
+  const { rev } = source.head
+  if (rev !== null && rev < (earlier.rev ?? '')) {
+    const message = `${source.name} (rev ${rev}) is older than ${earlier.name} (rev ${earlier.rev})`
+    throw new RepobaseError('conflict', message, { reason: 'older_snapshot' })
+  }
   const { updated, deleted } = await importSource(repo, source, { prefer, dryRun: true })
   if (updated + deleted === 0) return
   throw new RepobaseError(
