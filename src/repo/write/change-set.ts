@@ -130,7 +130,7 @@ export class ChangeSet extends RepoView {
 
   /** As `write`, for changes after which the upstream's root must be computed again. */
   async writeUpstream(changes: readonly Change[]): Promise<void> {
-    if (changes.length > 0) (await this.prover()).changes(changes.map(({ key }) => key))
+    if (changes.length > 0) (await this.prover()).changes(changes)
     await this.write(changes)
   }
 

@@ -1,4 +1,6 @@
 import type { Write } from '../../../kv/types.js'
+import type { Change } from '../../change.js'
+import { upstreamCid } from '../../entry.js'
 import type { Proof, StoredRepo } from '../../state.js'
 import { type OutlinedTree, outlineOf, refreshed, rootOfOutline } from './outline.js'
 import { commitHasRoot, outlineRows, storedOutline } from './proof.js'
@@ -12,6 +14,12 @@ export interface Outcome {
   rows: Map<string, Write | undefined>
 }
 
+/** An edit that comes, goes or is taken back leaves it alone, which saves a merge of many a pass over the repo. */
+function mayMoveUpstream({ before, after }: Change): boolean {
+  const isOfEdit = Boolean(before?.facts.base ?? after?.facts.base)
+  return !isOfEdit || upstreamCid(before) !== upstreamCid(after)
+}
+
 /** Follows what one change set does to the upstream, and computes the new root when it ends. */
 export class Prover {
   #tree: OutlinedTree | undefined
@@ -23,7 +31,7 @@ export class Prover {
   becomes(tree: OutlinedTree | undefined, except: readonly string[] = []): void {
     this.#tree = tree
     this.#intact = tree !== undefined
-    this.changes(except)
+    this.#add(except)
   }
 
   /** Every key has been compared with a proven upstream. */
@@ -31,7 +39,11 @@ export class Prover {
     this.#intact = true
   }
 
-  changes(keys: readonly string[]): void {
+  changes(changes: readonly Change[]): void {
+    if (this.#changed !== 'many') this.#add(changes.filter(mayMoveUpstream).map(({ key }) => key))
+  }
+
+  #add(keys: readonly string[]): void {
     if (this.#changed === 'many') return
     if (this.#changed.length + keys.length > MOST_KEYS) this.#changed = 'many'
     else this.#changed.push(...keys)
