@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { getBlock, overlay } from '../../src/atproto/car/blocks.js'
+import { getBlock } from '../../src/atproto/car/blocks.js'
 import { MemoryBlocks } from '../../src/atproto/car/indexed-blocks.js'
 import { readCar } from '../../src/atproto/car/reader.js'
 import { cidOf, digestOf } from '../../src/atproto/cid.js'
@@ -26,25 +26,21 @@ function walkAll(blocks) {
   return { proven, ...result }
 }
 
-test.for([1, 2, 3, 4])(
-  'a walk puts every key in a gap or proves it, and an overlay closes the gaps (%i)',
-  (seed) => {
-    const random = seeded(seed)
-    const lost = new Set([...nodes.slice(0, -1), ...leaves].filter(() => random.chance(0.03)))
-    const partial = storeOf([...nodes, ...leaves].filter((block) => !lost.has(block)))
-    const { proven, gaps } = walkAll(partial)
-    const hidden = gaps.flatMap(
-      (gap) => gap.key ?? keys.filter((key) => key > (gap.after ?? '') && key < (gap.before ?? '~')),
-    )
-    expect(hidden).toEqual(keys.filter((key) => !proven.includes(key)))
-    expect(gaps.some((gap) => gap.layer >= 0)).toBe(true)
-    for (const key of keys.filter(() => random.chance(0.05))) {
-      const isKnown = proven.includes(key) || gaps.some((gap) => gap.key === key)
-      expect(findPath(partial, data, key).proof).toBe(isKnown ? 'present' : 'unproven')
-    }
-    expect(walkAll(overlay(partial, storeOf(lost)))).toMatchObject({ proven: keys, gaps: [], faults: [] })
-  },
-)
+test.for([1, 2, 3, 4])('a walk puts every key in a gap or proves it (%i)', (seed) => {
+  const random = seeded(seed)
+  const lost = new Set([...nodes.slice(0, -1), ...leaves].filter(() => random.chance(0.03)))
+  const partial = storeOf([...nodes, ...leaves].filter((block) => !lost.has(block)))
+  const { proven, gaps } = walkAll(partial)
+  const hidden = gaps.flatMap(
+    (gap) => gap.key ?? keys.filter((key) => key > (gap.after ?? '') && key < (gap.before ?? '~')),
+  )
+  expect(hidden).toEqual(keys.filter((key) => !proven.includes(key)))
+  expect(gaps.some((gap) => gap.layer >= 0)).toBe(true)
+  for (const key of keys.filter(() => random.chance(0.05))) {
+    const isKnown = proven.includes(key) || gaps.some((gap) => gap.key === key)
+    expect(findPath(partial, data, key).proof).toBe(isKnown ? 'present' : 'unproven')
+  }
+})
 
 test('a path proves that a key is absent', () => {
   const { proof, nodes: path } = findPath(storeOf(nodes), data, `${NOTE}/n0100x`)

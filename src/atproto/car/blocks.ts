@@ -106,22 +106,3 @@ export function binaryCid(link: string): Buffer | undefined {
   const cid = parseCid(link)
   return cid?.length === CID_BYTES && isBlockCid(cid, 0) ? cid : undefined
 }
-
-/** The blocks of `top`, and those of `below` that it lacks. Neither may grow afterwards. */
-export function overlay(top: BlockStore, below: BlockStore): BlockStore {
-  const offset = top.size
-  return {
-    size: offset + below.size,
-    find(cid, at) {
-      const upper = top.find(cid, at)
-      if (upper >= 0) return upper
-      const lower = below.find(cid, at)
-      return lower < 0 ? -1 : offset + lower
-    },
-    load: (number) => (number < offset ? top.load(number) : below.load(number - offset)),
-    checkUnchanged() {
-      top.checkUnchanged?.()
-      below.checkUnchanged?.()
-    },
-  }
-}

@@ -1,8 +1,7 @@
-import { isUtf8 } from 'node:buffer'
 import { isObject } from '../../atproto/value/encode.js'
 import { refuse } from '../../base/errors.js'
 import { quoted } from '../../base/wording.js'
-import { nameMistake } from '../files/mistakes.js'
+import { readText } from '../files/mistakes.js'
 import { readJsonValues } from '../json/text.js'
 
 /** The fields and columns that name an account, the surest first. */
@@ -23,9 +22,7 @@ export function plainAccount(text: string): string {
 
 /** Reads accounts: one to a line, a table with a column for them, or JSON. Blank lines and `#` comments are passed over. */
 export function readAccountList(bytes: Buffer, name: string): string[] {
-  const mistake = nameMistake(bytes) ?? (isUtf8(bytes) && !bytes.includes(0) ? '' : 'it is not UTF-8 text')
-  if (mistake) refuse(`${name} is not a list of accounts: ${mistake}`)
-  const text = bytes.toString()
+  const text = readText(bytes, name, 'a list of accounts')
   const accounts = /^\s*[[{]/.test(text) ? inJson(bytes, name) : inRows(text, name)
   if (accounts.length === 0) refuse(`${name} names no account`)
   return accounts.map(plainAccount)

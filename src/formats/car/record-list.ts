@@ -1,6 +1,7 @@
 import { ByteWriter } from '../../atproto/value/byte-writer.js'
 import { compareKeys, type Span } from '../../base/key-order.js'
 import { LIMITS, PAGE } from '../../base/limits.js'
+import { countBefore } from '../../base/search.js'
 
 /** A record's key, and the number of its block. */
 export interface Listed {
@@ -145,12 +146,6 @@ export class RecordList {
 
   /** The last run that starts at or before a key, or -1. */
   #indexOf(key: string): number {
-    let low = 0
-    for (let high = this.runs.length; low < high;) {
-      const middle = (low + high) >>> 1
-      if (compareKeys(this.runs[middle].first, key) <= 0) low = middle + 1
-      else high = middle
-    }
-    return low - 1
+    return countBefore(this.runs.length, (index) => compareKeys(this.runs[index].first, key) <= 0) - 1
   }
 }

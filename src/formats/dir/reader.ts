@@ -10,7 +10,7 @@ import { readJson } from '../json/text.js'
 import type { ReadOptions, Snapshot } from '../snapshot.js'
 import { Collector } from '../unsigned/collector.js'
 import { readRow } from '../unsigned/row.js'
-import { Tally } from '../unsigned/tally.js'
+import { Mentions } from '../unsigned/mentions.js'
 import { COMMIT_FILE, mayHoldRecords, readName } from './names.js'
 
 /** How macOS starts the `._` files that it leaves beside others on foreign disks. */
@@ -26,7 +26,7 @@ export function readFolder(folder: string, did?: string): Snapshot {
   const commit = existsSync(commitFile) ? readJson(readFile(commitFile), commitFile) : undefined
   const collector = new Collector(folder, { did: isObject(commit) && isDid(commit.did) ? commit.did : did })
   try {
-    const strays = new Tally()
+    const strays = new Mentions()
     let records = 0
     for (const { segments, isFile } of itemsOf(folder)) {
       const inner = segments.join('/')

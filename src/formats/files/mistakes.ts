@@ -1,3 +1,6 @@
+import { isUtf8 } from 'node:buffer'
+import { refuse } from '../../base/errors.js'
+
 const unpack = (form: string, program: string): string =>
   `it is compressed with ${form}; unpack it with ${program} first`
 
@@ -22,4 +25,11 @@ const MISTAKES: [start: RegExp, cause: string][] = [
 export function nameMistake(bytes: Buffer): string | undefined {
   const start = bytes.toString('hex', 0, 265)
   return MISTAKES.find(([pattern]) => pattern.test(start))?.[1]
+}
+
+/** `what` is what the file was meant to be, such as "a list of records". */
+export function readText(bytes: Buffer, name: string, what: string): string {
+  const isText = isUtf8(bytes) && !bytes.includes(0)
+  const mistake = nameMistake(bytes) ?? (isText ? undefined : 'it is not UTF-8 text')
+  return mistake ? refuse(`${name} is not ${what}: ${mistake}`) : bytes.toString()
 }

@@ -1,6 +1,6 @@
 import { type Fields, isObject } from '../../atproto/value/encode.js'
 import { counted } from '../../base/wording.js'
-import { Tally } from '../unsigned/tally.js'
+import { Mentions } from '../unsigned/mentions.js'
 
 /** What a server or a program says of the stream itself, between its events. */
 export interface Notice {
@@ -19,16 +19,19 @@ export function noticeOf(line: Fields): Notice | undefined {
 }
 
 export class Notices {
-  readonly #tallies = { error: new Tally(), info: new Tally() }
+  readonly #mentions = { error: new Mentions(), info: new Mentions() }
 
   add({ level, text }: Notice): void {
-    this.#tallies[level].add(typeof text === 'string' ? text.slice(0, 80) : 'unnamed')
+    this.#mentions[level].add(typeof text === 'string' ? text.slice(0, 80) : 'unnamed')
   }
 
   /** `unit` is what the capture is made of, such as a line. */
   notes(unit: string): string[] {
-    return Object.entries(this.#tallies)
-      .filter(([, tally]) => tally.count > 0)
-      .map(([level, tally]) => `passed over ${counted(tally.count, `${level} ${unit}`)}: ${tally.firstFew()}`)
+    return Object.entries(this.#mentions)
+      .filter(([, mentions]) => mentions.count > 0)
+      .map(
+        ([level, mentions]) =>
+          `passed over ${counted(mentions.count, `${level} ${unit}`)}: ${mentions.firstFew()}`,
+      )
   }
 }

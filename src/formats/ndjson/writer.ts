@@ -29,7 +29,7 @@ export async function* pieces(pass: ExportPass): AsyncGenerator<Buffer> {
     undone,
   })
   // The commit lets a reader prove the rows whole. It rides on the last, so that every line stays an entry.
-  const { commit } = pass.source.head
+  const commit = pass.source.head.commit ?? pass.source.statedCommit
   const lastKey = commit && (await firstEntry(pass.source, { reverse: true }))?.key
   const tailRow = (entry: RepoEntry): Row => ({
     ...factsRow(entry.facts, seenOf(entry)),

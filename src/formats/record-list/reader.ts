@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer'
 import { parseCid } from '../../atproto/cid.js'
 import { isDid } from '../../atproto/syntax.js'
 import type { Fields } from '../../atproto/value/encode.js'
@@ -6,7 +5,7 @@ import { at, refuse } from '../../base/errors.js'
 import { quoted } from '../../base/wording.js'
 import { isWritableKey } from '../../repo/keys.js'
 import { type NamedRecord, parseRecordName } from '../../repo/query/names.js'
-import { nameMistake } from '../files/mistakes.js'
+import { readText } from '../files/mistakes.js'
 
 const FORMS =
   'a line is COLLECTION/RKEY, an at:// URI, a bsky.app post URL, or a TSV or NDJSON row with collection and rkey'
@@ -17,13 +16,9 @@ const PLAIN = /^[\w.:~-]+$/
 /** Reads a list of records, one to a line. Blank lines are passed over, and anything unclear is refused. */
 export function readRecordList(bytes: Buffer, name: string): NamedRecord[] {
   if (bytes.length === 0) return []
-  const mistake = nameMistake(bytes) ?? (isUtf8(bytes) && !bytes.includes(0) ? '' : 'it is not UTF-8 text')
-  if (mistake) refuse(`${name} is not a list of records: ${mistake}`)
+  const lines = readText(bytes, name, 'a list of records').split(/\r\n|\r|\n/)
   const records: NamedRecord[] = []
-  for (const [index, text] of bytes
-    .toString()
-    .split(/\r\n|\r|\n/)
-    .entries()) {
+  for (const [index, text] of lines.entries()) {
     // A byte order mark counts as white space.
     const line = text.trim()
     const place = `${name}, line ${index + 1}`

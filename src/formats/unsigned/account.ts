@@ -1,9 +1,11 @@
+import { readCommit } from '../../atproto/commit.js'
 import type { Fault, Gap } from '../../atproto/fault.js'
+import { isTid } from '../../atproto/tid.js'
 import type { RepobaseError } from '../../base/errors.js'
 import { compareKeys } from '../../base/key-order.js'
 import { counted } from '../../base/wording.js'
 import { NO_HEAD } from '../../repo/source.js'
-import { Tally } from './tally.js'
+import { Mentions } from './mentions.js'
 import type { Snapshot } from '../snapshot.js'
 import type { Sorter } from './sorter.js'
 
@@ -17,7 +19,7 @@ export class Account {
   readonly gaps: Gap[] = []
   readonly faults: Fault[] = []
   /** The records that do not have the CID which the file states. */
-  readonly altered = new Tally()
+  readonly altered = new Mentions()
   /** Why its entries cannot be read, in a file whose other accounts may be. */
   failure: RepobaseError | undefined
 
@@ -26,7 +28,10 @@ export class Account {
   }
 
   snapshot(name: string, kind: string, did: string | null, sorter: Sorter): Snapshot {
-    const { id, size, rev, faults, altered, failure, statedCommit } = this
+    const { id, size, faults, altered, failure, statedCommit } = this
+    // An event may have been seen later than any commit.
+    const statedRev = statedCommit && readCommit(statedCommit)?.rev
+    const rev = statedRev && isTid(statedRev) ? statedRev : this.rev
     const gaps = this.gaps.sort((a, b) => compareKeys(startOf(a), startOf(b)))
     const notes =
       altered.count > 0

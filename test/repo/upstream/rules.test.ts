@@ -101,6 +101,18 @@ describe('merge', () => {
     expect(await box.cids(...other)).toEqual(await box.cids())
   })
 
+  test("takes an export's rev from its commit, not from the time of an event", async () => {
+    const { box, older, newer, other, events } = await desk()
+    for (const store of [[], other]) await box.ok('import', older, ...store)
+    const commit = { operation: 'delete', collection: NOTE, rkey: 'n03' }
+    await events(JSON.stringify({ did: DID, kind: 'commit', time_us: 1.7e15, commit }))
+    await box.ok('export', box.path('first.ndjson'))
+    await box.ok('export', box.path('copy.ndjson'), '--db', box.path('first.ndjson'))
+    await box.ok('merge', box.path('copy.ndjson'), ...other)
+    await box.ok('import', newer, ...other)
+    expect(await box.cids(...other)).toEqual(await box.cids('--db', newer))
+  })
+
   test('takes the absences of an export, unless a row of it is missing', async () => {
     const { box, older, newer, other, proven } = await desk()
     await box.ok('import', older)

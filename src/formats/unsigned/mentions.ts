@@ -1,7 +1,7 @@
 import { firstFew } from '../../base/wording.js'
 
 /** Counts things for a note, and keeps only as many as the note names. */
-export class Tally {
+export class Mentions {
   count = 0
   readonly #first: string[] = []
 
