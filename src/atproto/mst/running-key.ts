@@ -13,11 +13,6 @@ export class RunningKey {
   /** One for each length. */
   readonly #views: Buffer[] = []
 
-  /** Null for the start of a tree. */
-  reset(key: string | null): void {
-    this.#length = key === null ? -1 : this.#buffer.write(key)
-  }
-
   /** Valid until the next key. */
   get bytes(): Buffer {
     return (this.#views[this.#length] ??= this.#buffer.subarray(0, this.#length))

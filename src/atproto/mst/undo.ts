@@ -1,6 +1,6 @@
 import { compareKeys } from '../../base/key-order.js'
-import { binaryCid, type BlockStore } from '../car/blocks.js'
-import { type Digest, digestAt } from '../cid.js'
+import type { BlockStore } from '../car/blocks.js'
+import { type Digest, digestOfCid } from '../cid.js'
 import type { Fault, LostRange } from '../fault.js'
 import { MstBuilder } from './builder.js'
 import { layerOf } from './node.js'
@@ -85,7 +85,7 @@ function build(parts: Part[]): Rebuilt {
   const builder = new MstBuilder()
   for (const part of parts) {
     if ('key' in part) builder.add(part.key, part.digest, part.layer)
-    else builder.addSubtree(digestAt(binaryCid(part.cid)!, 0), part.layer!)
+    else builder.addSubtree(digestOfCid(part.cid), part.layer!)
   }
   return { root: builder.finish() }
 }

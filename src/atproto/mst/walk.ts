@@ -7,15 +7,6 @@ import { layerOf } from './node.js'
 import { NO_LINK, NodeReader } from './node-reader.js'
 import { RunningKey } from './running-key.js'
 
-/** A tree, or a part of one. A whole tree has no `layer`, as its keys tell it. */
-export interface Subtree {
-  cid: string
-  layer?: number | null
-  depth?: number
-  /** The key before it. */
-  after?: string | null
-}
-
 /** Where the walk stands: at a node, or at an entry of one. It moves on when the call returns. */
 export interface TreePlace {
   /** Of the node. The layer is null for a root that has not been read. */
@@ -56,7 +47,6 @@ export interface WalkResult {
   recordFaults: Fault[]
   /** Both kinds of loss, in key order. */
   gaps: Gap[]
-  lastKey: string | null
   /** False if keys came out of order. */
   isSorted: boolean
 }
@@ -68,11 +58,11 @@ export interface WalkResult {
  */
 export function walkMst(
   blocks: BlockStore,
-  root: string | Subtree,
+  root: string,
   visitor: TreeVisitor,
   marks: Uint8Array = new Uint8Array(blocks.size),
 ): WalkResult {
-  return new Walker(blocks, visitor, marks).walk(typeof root === 'string' ? { cid: root } : root)
+  return new Walker(blocks, visitor, marks).walk(root)
 }
 
 // The marks of a block.
@@ -104,8 +94,8 @@ class Walker {
   /** The link at which the walk stands. */
   #holder = new NodeReader()
   #link = 0
-  #result!: WalkResult
-  #lost: [LostRange, Loss][] = []
+  readonly #result: WalkResult = { faults: [], recordFaults: [], gaps: [], isSorted: true }
+  readonly #lost: [LostRange, Loss][] = []
   /** The first of the lost ranges that end at the next key. */
   #unended = 0
 
@@ -147,22 +137,17 @@ class Walker {
     return false
   }
 
-  walk({ cid, layer = null, depth = 0, after = null }: Subtree): WalkResult {
-    const result: WalkResult = { faults: [], recordFaults: [], gaps: [], lastKey: null, isSorted: true }
-    this.#result = result
-    this.#key.reset(after)
-    this.#lost = []
-    this.#unended = 0
+  walk(cid: string): WalkResult {
+    const result = this.#result
     const bytes = binaryCid(cid)
     // A stand-in for a node, whose one link is to the root.
     const holder =
       bytes && Object.assign(new NodeReader(), { bytes, cids: [0], blocks: [findBlock(this.#blocks, cid)] })
-    if (holder) this.#visit(holder, 0, layer, depth)
-    else this.#lose(cid, layer, depth, lossOf(-1, 'the tree node'))
+    if (holder) this.#visit(holder, 0, null, 0)
+    else this.#lose(cid, null, 0, lossOf(-1, 'the tree node'))
     for (const [gap, { kind, message }] of this.#lost) {
       result.faults.push({ kind, place: gap.cid, message: `${message}, which hides ${describeGap(gap)}` })
     }
-    result.lastKey = this.key
     return result
   }
 

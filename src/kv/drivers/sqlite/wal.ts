@@ -8,7 +8,7 @@ export const readers = new Map<Connection, string>()
 const STATE = 'SELECT (SELECT total(version) FROM namespaces), (SELECT count(*) FROM entries)'
 
 /**
- * Mutex the write-ahead log on, which a copy made by `VACUUM INTO` lacks. That needs the file free of
+ * Turns the write-ahead log on, which a copy made by `VACUUM INTO` lacks. That needs the file free of
  * readers, and those of this process may be waiting for this very writer, so they let go for an instant.
  */
 export function useWal(writer: Connection, store: string): void {
