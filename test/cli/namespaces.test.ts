@@ -24,7 +24,6 @@ const READERS = [
   ['patch', NOTE, '{}', '--all', '--yes'],
   ['delete', NOTE, '--all', '--yes'],
   ['delete', NOTE, '--all', '--dry-run'],
-  ['compact', '--yes'],
 ]
 
 async function expectMissing(box) {
@@ -32,6 +31,7 @@ async function expectMissing(box) {
   await box.ok('import', car, '-n', 'bob')
   await box.ok('import', car, '-n', 'dropped')
   await box.ok('namespaces', 'drop', 'dropped', '--yes')
+  expect(await box.fails(5, 'compact', '--yes', '-n', 'typo')).toMatch(/"typo".*"bob"\n/)
   const other = ['--db', box.path('other.db')]
   const commands = [
     ...READERS,
@@ -93,4 +93,13 @@ test('the library reads a new repo as empty, but takes it for no source', async 
     ...missing,
     message: expect.not.stringContaining('secret'),
   })
+})
+
+test('compact of a dropped namespace leaves nothing of it in the file', async () => {
+  const box = sandbox()
+  await box.ok('put', NOTE, 'a', '{"text":"a secret"}', '-n', 'gone')
+  await box.ok('namespaces', 'drop', 'gone', '--yes')
+  await box.ok('compact', '--yes', '-n', 'gone')
+  expect(box.read('repobase.db').includes('a secret')).toBe(false)
+  expect(await box.json('namespaces')).toEqual([])
 })

@@ -5,6 +5,7 @@ import type { ChangeOptions } from '../write/change-set.js'
 import { deletedAt, NONE } from '../entry.js'
 import { HISTORY_PREFIX, readLog } from './history.js'
 import type { RepoBase } from '../repo-base.js'
+import { wasDropped } from '../substrate/presence.js'
 
 export interface CompactOptions extends Pick<ChangeOptions, 'dryRun' | 'basis'> {
   /** Also drops tombstones older than this time, except those that wait for a push. */
@@ -27,12 +28,16 @@ export function describeDropped({ changeSets, tombstones, blobs }: CompactSummar
   return `${history}${unnamed} and ${counted(tombstones, 'tombstone')}`
 }
 
+const NOTHING: CompactSummary = { changeSets: 0, tombstones: 0, blobs: 0, keptBlobs: 0, basis: 0 }
+
 /** Drops history and unused blobs, and shrinks the store, after which deleted content is nowhere in it. */
 export async function compact(repo: RepoBase, options: CompactOptions = {}): Promise<CompactSummary> {
-  const summary = await withOutcome(
-    dropHistory(repo, options),
-    'could not drop the history, and did not rewrite the store',
-  )
+  const summary = (await repo.kv.read(wasDropped))
+    ? NOTHING
+    : await withOutcome(
+        dropHistory(repo, options),
+        'could not drop the history, and did not rewrite the store',
+      )
   if (options.dryRun) return summary
   await withOutcome(
     repo.kv.shrink(),

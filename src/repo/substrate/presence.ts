@@ -10,6 +10,11 @@ export async function holdsKeys(kv: ReadTransaction): Promise<boolean> {
   return !(await kv.pages({ limit: 1 }).next()).done
 }
 
+/** Its version outlasts its keys. */
+export async function wasDropped(kv: ReadTransaction): Promise<boolean> {
+  return !(await holdsKeys(kv)) && (await kv.version()) > 0
+}
+
 export class NoRepo extends RepobaseError {
   readonly kv: Kv
 
