@@ -232,3 +232,19 @@ for (const engine of ['SQLite', 'Postgres']) {
     })
   })
 }
+
+test('import --each takes every repo of a store, unless one is named', async () => {
+  const box = await withCars()
+  const many = box.path('many.db')
+  await box.ok('import', '--each', box.cars, '--db', many)
+  await box.ok(
+    'import',
+    box.write('third.car', await carOf(notes(1), { did: 'did:web:c.example' })),
+    '--db',
+    many,
+  )
+  await box.ok('import', '--each', many, '--source-namespace', BOB)
+  expect(await box.json('count', '-A')).toEqual([{ did: BOB, count: 3 }])
+  await box.ok('import', '--each', many)
+  expect((await box.json('count', '-A')).map(({ count }) => count)).toEqual([2, 3, 1])
+})

@@ -75,7 +75,7 @@ export async function withAllRepos<T>(
   }
 }
 
-async function openIfStore(context: Context, { location, options }: Store): Promise<Kv | undefined> {
+export async function openIfStore(context: Context, { location, options }: Store): Promise<Kv | undefined> {
   if (isFolder(location)) return undefined
   try {
     return await openKv(location, { ...options, clock: clockFor(context, location), readOnly: true })
