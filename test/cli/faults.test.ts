@@ -5,7 +5,7 @@ import { chmodSync, existsSync, openSync, readdirSync, statSync, watch } from 'n
 import { expect, onTestFinished, test } from 'vitest'
 import { openKv, RepoBase } from '../../src/index.js'
 import { carOf, note, NOTE, notes } from '../support/cars.js'
-import { BIN } from '../support/programs.js'
+import { AS_USER, BIN } from '../support/programs.js'
 import { sandbox } from '../support/sandbox.js'
 
 const WRITERS = Number(process.env.REPOBASE_WRITERS ?? 16)
@@ -118,10 +118,8 @@ test('in a read-only folder, reads work and writes fail cleanly', async () => {
   chmodSync(box.db, 0o444)
   chmodSync(box.folder, 0o555)
   onTestFinished(() => chmodSync(box.folder, 0o755))
-  // Root may write anywhere, unless it gives that up.
-  const asUser = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override'] : []
   const exec = (...args) =>
-    spawnSync('env', [...asUser, process.execPath, BIN, ...args], { env: box.env, encoding: 'utf8' })
+    spawnSync('env', [...AS_USER, process.execPath, BIN, ...args], { env: box.env, encoding: 'utf8' })
   expect(exec('list', '--count')).toMatchObject({ status: 0, stdout: '5\n' })
   expect(exec('put', NOTE, 'a', '{}')).toMatchObject({
     status: 5,

@@ -1,21 +1,17 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { chmodSync, chownSync, readdirSync, symlinkSync } from 'node:fs'
+import { chmodSync, readdirSync, symlinkSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { openKv, RepoBase } from '../../src/index.js'
 import { carOf, NOTE, notes } from '../support/cars.js'
-import { BIN } from '../support/programs.js'
+import { AS_USER, BIN } from '../support/programs.js'
 import { sandbox, tempFolder } from '../support/sandbox.js'
-
-// Permissions mean nothing to root.
-const USER = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : {}
 
 async function storeOf(count) {
   const box = sandbox()
   await box.ok('import', box.write('a.car', await carOf(notes(count))))
-  chmodSync(box.folder, 0o755)
-  return { ...box, asUser: (...args) => box.start(args, USER) }
+  return { ...box, asUser: (...args) => box.start(args, { through: AS_USER }) }
 }
 
 test('a reader who cannot write the folder sees one view, or hears that the store changed', async () => {
@@ -49,7 +45,6 @@ test('a reader does not overlook the write-ahead log behind a symbolic link', as
 
 test('using a read-only store leaves nothing that blocks a later write', async () => {
   const box = await storeOf(1)
-  if (USER.uid) for (const path of [box.folder, box.db]) chownSync(path, USER.uid, USER.gid)
   const files = readdirSync(box.folder)
   chmodSync(box.db, 0o444)
   expect(await box.asUser('list').done).toMatchObject({ status: 0 })
@@ -60,7 +55,6 @@ test('using a read-only store leaves nothing that blocks a later write', async (
   for (const [suffix, size] of Object.entries({ '-wal': 0, '-shm': 32768 })) {
     const left = box.write(`repobase.db${suffix}`, Buffer.alloc(size))
     chmodSync(left, 0o444)
-    if (USER.uid) chownSync(left, USER.uid, USER.gid)
   }
   expect(await box.asUser('put', NOTE, 'a', '{}').done).toMatchObject({ status: 0 })
 })

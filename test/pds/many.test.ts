@@ -62,7 +62,9 @@ describe.skipIf(lacking('the reference PDS', hasPds))('with the reference PDS', 
       item.isFile(),
     )
     const paths = files.map(({ parentPath, name }) => join(parentPath, name))
-    return paths.map((path) => [path, createHash('sha256').update(readFileSync(path)).digest('hex')])
+    // A -shm file is the memory that holds SQLite's locks, which every reader marks, the PDS included.
+    const contentOf = (path) => (path.endsWith('-shm') ? '' : readFileSync(path))
+    return paths.map((path) => [path, createHash('sha256').update(contentOf(path)).digest('hex')])
   }
 
   test('no write of the PDS fails while its data folder is verified, and no fault is made up', async () => {

@@ -1,6 +1,6 @@
 import { Client, credentials, Metadata, status } from '@grpc/grpc-js'
+import { connect, constants } from 'node:http2'
 import { join } from 'node:path'
-import { setTimeout } from 'node:timers/promises'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { LIMITS, openKv } from '../../src/index.js'
 import { service } from '../../src/kv/drivers/remote/wire.js'
@@ -23,17 +23,33 @@ async function running() {
     'grpc.max_receive_message_length': -1,
   })
   onTestFinished(() => (client.close(), server.stop()))
-  return (method, request) => {
+  const open = (method, request) => {
     const { path, requestSerialize, responseDeserialize } = service[method]
     const headers = new Metadata()
     headers.set('x-mindd-capability', `Bearer ${token}`)
     const message = { namespace: 'default', ...request }
     return client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, message, headers)
   }
+
+  /** A scan that nobody reads. gRPC's own client would read ahead, into memory. */
+  const stall = () => {
+    const session = connect(`http://${server.address}`)
+    onTestFinished(() => session.destroy())
+    const stream = session.request({
+      ':method': 'POST',
+      ':path': service.Scan.path,
+      'content-type': 'application/grpc',
+      te: 'trailers',
+      'x-mindd-capability': `Bearer ${token}`,
+    })
+    const message = service.Scan.requestSerialize({ namespace: 'default', include_values: true })
+    return stream.on('error', () => {}).end(Buffer.concat([Buffer.of(0, 0, 0, 0, message.length), message]))
+  }
+  return { open, stall }
 }
 
 test('MultiGet leaves out keys that cannot exist, and refuses a reply past the limit', async () => {
-  const open = await running()
+  const { open } = await running()
   const keys = ['', 'k'.repeat(LIMITS.keyBytes + 1), 'a\0b', 'small']
   expect(await collect(open('MultiGet', { keys }))).toMatchObject([{ items: [{ key: 'small' }] }])
   await expect(collect(open('MultiGet', { keys: LARGE })).then(() => 'answered')).rejects.toMatchObject({
@@ -45,17 +61,14 @@ test('MultiGet leaves out keys that cannot exist, and refuses a reply past the l
 test('stalled scans hold few large values, hold up no small scan, and make room when cancelled', async () => {
   const serialize = vi.spyOn(service.Scan, 'responseSerialize')
   onTestFinished(() => serialize.mockRestore())
-  const open = await running()
-  const stalled = Array.from({ length: 20 }, () =>
-    open('Scan', { include_values: true }).on('error', () => {}),
-  )
+  const { open, stall } = await running()
+  const sent = () => serialize.mock.calls.filter(([item]) => item.value?.length > 1).length
+  const stalled = Array.from({ length: 20 }, stall)
+  await vi.waitUntil(() => sent() >= 6, { timeout: 60_000 })
   expect(await collect(open('Scan', { key_prefix: 's', include_values: true }))).toHaveLength(1)
   expect(await collect(open('Scan', {}))).toHaveLength(6)
-  await setTimeout(100)
-  const sent = serialize.mock.calls.filter(([item]) => item.value?.length > 1).length
-  expect(sent).toBeGreaterThan(0)
-  expect(sent).toBeLessThanOrEqual(12)
-  for (const scan of stalled) scan.cancel()
+  expect(sent()).toBe(6)
+  for (const scan of stalled) scan.close(constants.NGHTTP2_CANCEL)
   expect((await collect(open('Scan', { include_values: true, limit: 2 }))).map(({ key }) => key)).toEqual(
     LARGE.slice(0, 2),
   )

@@ -3,6 +3,8 @@ import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
+/** To go before a command that permissions must hold for. They mean nothing to root with all its powers. */
+export const AS_USER = process.getuid?.() === 0 ? ['setpriv', '--bounding-set=-dac_override'] : []
 export const BIN = join(ROOT, 'bin/repobase.cjs')
 
 /** The path of a program. Debian keeps PostgreSQL's off the PATH. */

@@ -71,8 +71,9 @@ export function sandbox(settings = {}) {
     return result.out
   }
 
-  function start(args, options = {}) {
-    const child = spawn(process.execPath, [BIN, ...args], { cwd: folder, env, ...options })
+  function start(args, { through = [], ...options } = {}) {
+    const [program, ...words] = [...through, process.execPath, BIN, ...args]
+    const child = spawn(program, words, { cwd: folder, env, ...options })
     const printed = { out: '', err: '' }
     child.stdout?.setEncoding('utf8').on('data', (text) => (printed.out += text))
     child.stderr.setEncoding('utf8').on('data', (text) => (printed.err += text))
