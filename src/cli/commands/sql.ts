@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander'
 import { SqlQuery } from '../../inspect/sql/query.js'
-import type { SqlParameters } from '../../inspect/sql/statement.js'
+import type { SqlParameters } from '../../inspect/sql/values.js'
 import { describeCommand } from '../flags/help.js'
 import { type AllFlag, allReposOption } from '../flags/many.js'
 import { type SourceFlags, sourceOptions } from '../flags/source.js'

@@ -4,7 +4,8 @@
 import type Database from 'better-sqlite3'
 import { columnsOf, TABLE_NAMES, type TableName } from '../../formats/sqlite/tables.js'
 import { compile, type Instruction, limitOfScan } from './program.js'
-import { openTables, prepareQuery, type SqlParameters } from './statement.js'
+import { openTables, prepareQuery } from './statement.js'
+import type { SqlParameters } from './values.js'
 
 /** The part of a table that can affect a query's result. */
 export interface Need {

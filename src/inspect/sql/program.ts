@@ -1,5 +1,5 @@
 import type Database from 'better-sqlite3'
-import type { SqlParameters } from './statement.js'
+import type { SqlParameters } from './values.js'
 
 /** A row of EXPLAIN. */
 export interface Instruction {

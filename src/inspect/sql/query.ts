@@ -6,11 +6,8 @@ import { collectionPrefix } from '../../repo/keys.js'
 import { asSource, type Source, type SourceOrRepo } from '../../repo/source.js'
 import { eachOf, type Sources } from '../sources.js'
 import { type Need, needsOf } from './needs.js'
-import { explained, openTables, prepareQuery, type SqlParameters } from './statement.js'
-
-/** An integer is a bigint only where a number could not hold it. */
-export type SqlValue = string | number | bigint | Buffer | null
-export type SqlRow = Record<string, SqlValue>
+import { explained, openTables, prepareQuery } from './statement.js'
+import type { SqlParameters, SqlRow, SqlValue } from './values.js'
 
 /** A query with a limit is tried as its table grows. At this rate, all the trials cost little more than the last. */
 const TRIAL_GROWTH = 8

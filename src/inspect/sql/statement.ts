@@ -2,9 +2,7 @@ import type Database from 'better-sqlite3'
 import { messageOf, RepobaseError, systemCode } from '../../base/errors.js'
 import { columnsOf, createTables, TABLE_NAMES } from '../../formats/sqlite/tables.js'
 import { openDatabase } from '../../kv/drivers/sqlite/database.js'
-
-/** The text for each `:name` of a query. */
-export type SqlParameters = Readonly<Record<string, string>>
+import type { SqlParameters } from './values.js'
 
 /**
  * The empty tables in a database of their own, so that no query can reach a store. It stays in memory
@@ -25,7 +23,11 @@ function didOfUri(uri: unknown): string | null {
 const LEADING = /^(?:[\s;]|--[^\n]*|\/\*[^]*?(?:\*\/|$))*/
 
 /** Refuses all but one statement that only reads. */
-export function prepareQuery(db: Database.Database, query: string, parameters: SqlParameters): Database.Statement {
+export function prepareQuery(
+  db: Database.Database,
+  query: string,
+  parameters: SqlParameters,
+): Database.Statement {
   const text = query.replace(LEADING, '')
   // A pragma takes effect when it is prepared, also after EXPLAIN, and some act on the whole process.
   if (/^(pragma|explain)\b/i.test(text)) throw notAQuery()
