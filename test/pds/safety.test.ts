@@ -24,8 +24,9 @@ describe.skipIf(lacking('the reference PDS', hasPds))('a push to the reference P
     const records = Object.entries(recordsOf(blobs))
     await account.fill(Object.fromEntries(records.map(([rkey, record]) => [`${NOTE}/${rkey}`, record])))
     const proxy = await startProxy(network.pds, ({ method, body, response }) => {
-      if (method === 'applyWrites' && JSON.parse(body).writes.length > most)
+      if (method === 'applyWrites' && JSON.parse(body).writes.length > most) {
         return sendJson(response, {}, 413)
+      }
     })
     const repo = await memoryRepo()
     const options = { account: account.did, plc: network.plc, pds: proxy.url, password: PASSWORD }

@@ -11,13 +11,20 @@ const SHORTEST_BAR = 8
 
 /** Counts, with a bar for each in a table. `title` names the values. */
 export function countsLayout(title: string, rows: readonly CountRow[]): Layout<CountRow> {
-  return { columns: ['value', 'count'], table: (screen) => barCells(screen, title, rows), empty: 'No records.' }
+  return {
+    columns: ['value', 'count'],
+    table: (screen) => barCells(screen, title, rows),
+    empty: 'No records.',
+  }
 }
 
 function barCells(screen: Screen, title: string, rows: readonly CountRow[]): Cell<CountRow>[] {
   const most = rows.reduce((most, { count }) => Math.max(most, count), 0)
   const room = screen.width - FRAME - Math.max('count'.length, grouped(most).length)
-  const longest = rows.reduce((width, row) => Math.max(width, screen.measure(labelOf(row))), screen.measure(title))
+  const longest = rows.reduce(
+    (width, row) => Math.max(width, screen.measure(labelOf(row))),
+    screen.measure(title),
+  )
   const labelWidth = Math.min(longest, room - SHORTEST_BAR)
   return [
     {
