@@ -30,14 +30,12 @@ function followsUpstream(entry: RepoEntry): boolean {
   return isCopy(entry) || (isLive(entry) && isTakenBack(entry))
 }
 
-/** Whether a copy shows that the upstream has moved on from what an edit was taken back to. */
-function outdates(copy: RepoEntry, entry: RepoEntry): boolean {
-  return isCopy(copy) && !sameContent(copy, entry) && isTakenBack(entry)
-}
-
-/** Whether a copy shows that the upstream has a record which was put with no knowledge of it. */
-function settles(copy: RepoEntry, entry: RepoEntry): boolean {
-  return isCopy(copy) && entry.facts.seen === null && isLive(entry) && sameContent(copy, entry)
+/** Whether a copy wins over an entry that is no copy, whenever that was edited. */
+function overrules(copy: RepoEntry, entry: RepoEntry, isAsRecent: boolean): boolean {
+  // The upstream has a record which was put with no knowledge of it.
+  if (sameContent(copy, entry)) return isLive(entry) && entry.facts.seen === null
+  // The upstream has moved on from what an edit was taken back to.
+  return isAsRecent && isTakenBack(entry)
 }
 
 /** The rule of one merge. Neither side has scratch here. */
@@ -69,11 +67,13 @@ export class Meeting {
     let takesTheirs: boolean
     if (isCopy(ours) && isCopy(theirs)) {
       takesTheirs = ourRev === theirRev ? this.#breaksTie(ours, theirs) : theirRev > ourRev
-    } else if (theirRev >= ourRev && outdates(theirs, ours)) takesTheirs = true
-    else if (ourRev >= theirRev && outdates(ours, theirs)) takesTheirs = false
-    else if (settles(theirs, ours)) takesTheirs = true
-    else if (settles(ours, theirs)) takesTheirs = false
-    else return this.#byEdit(ours, theirs, ourRev, theirRev)
+    } else {
+      takesTheirs = isCopy(theirs)
+      const givesWay = takesTheirs
+        ? overrules(theirs, ours, theirRev >= ourRev)
+        : isCopy(ours) && overrules(ours, theirs, ourRev >= theirRev)
+      if (!givesWay) return this.#byEdit(ours, theirs, ourRev, theirRev)
+    }
     const edit = Math.max(ours.facts.edit, theirs.facts.edit)
     return takesTheirs ? this.#copy(theirs, edit, theirRev, ours) : this.#copy(ours, edit, ourRev, ours)
   }
