@@ -2,7 +2,7 @@
 
 import { tidTime } from '../../atproto/tid.js'
 import { refuse } from '../../base/errors.js'
-import { cidOfEntry, isLive, newEntry, NONE, type RepoEntry, sameContent } from '../entry.js'
+import { cidOfEntry, isLive, isTakenBack, newEntry, type RepoEntry, sameContent } from '../entry.js'
 import { type Head, knownAt } from '../source.js'
 import { Editor } from '../write/edit.js'
 import type { Rule } from './intake.js'
@@ -75,6 +75,5 @@ export class Follower {
 
 /** A pending entry, unless it is a record that has been edited back to its base. */
 function isOutstanding(entry: RepoEntry): boolean {
-  const { base } = entry.facts
-  return base === NONE || (base !== null && base !== cidOfEntry(entry))
+  return entry.facts.base !== null && !(isLive(entry) && isTakenBack(entry))
 }
